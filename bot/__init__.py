@@ -1,0 +1,1 @@
+"""Errand: a Slack bot that does real work through tools."""
