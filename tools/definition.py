@@ -28,6 +28,10 @@ class BadArguments(ToolError):
         self.problems = problems
 
 
+class Unconfirmed(Exception):
+    """A write may or may not have happened. The message is safe to show."""
+
+
 @dataclass(frozen=True, slots=True)
 class Context:
     """What a tool may know about its call. The model can set none of it."""
@@ -86,7 +90,10 @@ class Tool:
     @cached_property
     def definition(self) -> str:
         """All that a model is told of the tool, as JSON."""
-        told = {"name": self.name, "description": self.description, "parameters": self.parameters}
+        description = self.description
+        if self.examples:
+            description += "\nExample requests: " + " | ".join(self.examples)
+        told = {"name": self.name, "description": description, "parameters": self.parameters}
         return orjson.dumps(told).decode()
 
     @cached_property
