@@ -1,0 +1,120 @@
+"""Everything that `errand.toml` and the environment can say."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, Field, ValidationError
+
+from bot.config import DEFAULT_DATABASE, FILE, ConfigError
+from bot.config.policy import ChannelId, ToolPolicy, Who
+from bot.models import ModelSettings
+from tools.options import ConfigPath, Section
+from tools.settings import ToolSettings
+
+MODEL_VARIABLES = {"name": "OPENAI_MODEL", "base_url": "OPENAI_BASE_URL", "api_key": "OPENAI_API_KEY"}
+
+
+class HttpSettings(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(3000, ge=0, le=65535)
+
+
+class AgentSettings(Section):
+    prompt: str | None = None
+    max_steps: int = Field(10, ge=1)
+    result_tokens: int = Field(4000, ge=100)
+    distil: bool = False
+
+
+class ChannelSettings(Section):
+    instructions: str = ""
+    tools: tuple[str, ...] | None = None
+    first_tool: str | None = None
+
+
+class BudgetSettings(Section):
+    """Daily limits, from midnight UTC."""
+
+    user_tokens: int | None = Field(None, ge=0)
+    user_cost: float | None = Field(None, ge=0)
+    total_tokens: int | None = Field(None, ge=0)
+    total_cost: float | None = Field(None, ge=0)
+
+
+class CanarySettings(Section):
+    """A candidate has no policy of its own, so it can loosen none."""
+
+    name: str = Field("candidate", min_length=1)
+    share: float = Field(0.1, ge=0, le=1)
+    prompt: str | None = None
+    descriptions: dict[str, str] = Field(default_factory=dict)
+    files: tuple[ConfigPath, ...] = ()
+    model: ModelSettings | None = None
+
+
+class Config(ToolSettings):
+    database: ConfigPath = Field(Path(DEFAULT_DATABASE), validate_default=True)
+    admins: tuple[Who, ...] = ()
+    alerts_channel: ChannelId | None = None
+    language: Literal["auto", "en", "zh"] = "auto"
+    retention_days: int | None = Field(None, ge=1)
+    http: HttpSettings = HttpSettings()
+    model: ModelSettings
+    summary_model: ModelSettings | None = None
+    agent: AgentSettings = AgentSettings()
+    channels: dict[ChannelId, ChannelSettings] = Field(default_factory=dict)
+    budget: BudgetSettings = BudgetSettings()
+    policy: dict[str, ToolPolicy] = Field(default_factory=dict)
+    canary: CanarySettings | None = None
+
+
+def parse_config(document: dict[str, Any], folder: Path, environ: Mapping[str, str]) -> Config:
+    _complete_models(document, environ)
+    try:
+        return Config.model_validate(document, context={"folder": folder})
+    except ValidationError as error:
+        raise ConfigError("\n".join(_explain(problem) for problem in error.errors())) from None
+
+
+def _complete_models(document: dict[str, Any], environ: Mapping[str, str]) -> None:
+    model = document.setdefault("model", {})
+    if not isinstance(model, dict):
+        raise ConfigError(f'{FILE}: model is a table. Write [model], and name = "…" under it.')
+    for key, variable in MODEL_VARIABLES.items():
+        if environ.get(variable):
+            model.setdefault(key, environ[variable])
+    canary = document.get("canary")
+    candidate = canary.get("model") if isinstance(canary, dict) else None
+    for other in (model.get("fallback"), document.get("summary_model"), candidate):
+        # A model at another address must not be sent this one's key.
+        if isinstance(other, dict) and "base_url" not in other:
+            for key in model.keys() & {"name", "base_url", "api_key", "api", "headers", "context_tokens"}:
+                other.setdefault(key, model[key])
+
+
+def _explain(problem: Any) -> str:
+    place = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    if problem["type"] != "extra_forbidden":
+        return f"{FILE}: {place}: {problem['msg'].removeprefix('Value error, ')}."
+    close = get_close_matches(str(problem["loc"][-1]).lower(), setting_names(), n=1)
+    if not close:
+        return f"{FILE}: {place} is not a setting. Remove it."
+    if close[0] == problem["loc"][-1]:
+        return f"{FILE}: {place} is not a setting. {close[0]} belongs under another [table], or above all."
+    return f"{FILE}: {place} is not a setting. Did you mean {close[0]}?"
+
+
+def setting_names() -> set[str]:
+    names: set[str] = set()
+    seen: set[type] = set()
+    kinds: list[Any] = [Config]
+    while kinds:
+        kind = kinds.pop()
+        kinds.extend(get_args(kind))
+        if isinstance(kind, type) and issubclass(kind, BaseModel) and kind not in seen:
+            seen.add(kind)
+            names.update(field.alias or name for name, field in kind.model_fields.items())
+            kinds.extend(field.annotation for field in kind.model_fields.values())
+    return names
