@@ -1,4 +1,24 @@
-from bot.models.settings import ModelSettings
-from bot.models.tokens import clip, estimate_tokens
+"""Chat Completions and Responses behind one small interface."""
 
-__all__ = ["ModelSettings", "clip", "estimate_tokens"]
+from bot.models.model import Model, Models
+from bot.models.settings import ModelSettings, Prices
+from bot.models.shapes import RESTART, Exchange, ModelError, Prompt, RawCall, Reply, Trouble
+from bot.models.tokens import clip, estimate_tokens
+from bot.models.transports import encode
+
+__all__ = [
+    "RESTART",
+    "Exchange",
+    "Model",
+    "ModelError",
+    "ModelSettings",
+    "Models",
+    "Prices",
+    "Prompt",
+    "RawCall",
+    "Reply",
+    "Trouble",
+    "clip",
+    "encode",
+    "estimate_tokens",
+]

@@ -8,6 +8,9 @@ from storage.records import Message
 
 Trouble = Literal["bad_key", "no_credit", "rate_limit", "outage", "overflow", "rejected", "cut_off", "slip"]
 
+RESTART = "\x00restart"
+"""Given to `on_text` in place of a piece: the text so far is void."""
+
 
 @dataclass(frozen=True, slots=True)
 class Prompt:

@@ -1,0 +1,86 @@
+"""Reads a response's bytes into a draft, be they server-sent events or one JSON document."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from bot.models.draft import Draft
+from bot.models.shapes import ModelError
+from bot.models.wire import loads
+
+MAX_BYTES = 32 * 2**20
+"""Room for 100,000 tokens, each in an event of its own."""
+GATHER_AFTER = 0.01
+LONGEST_PAUSE = 0.04
+FULL_READ = 16_000
+
+
+async def read_reply(chunks: AsyncIterator[bytes], draft: Draft) -> None:
+    events = _Events(draft)
+    size = 0
+    first_at = None
+    async for chunk in chunks:
+        size += len(chunk)
+        if size > MAX_BYTES:
+            raise ModelError("cut_off", f"The reply passed {MAX_BYTES >> 20} MB. Set max_output_tokens.")
+        events.feed(chunk)
+        if draft.ended:
+            await _drain(chunks)
+            return
+        # Waking for each token costs more than all else in a turn, so a slow stream is read in batches.
+        first_at = first_at or time.monotonic()
+        age = time.monotonic() - first_at
+        if age > GATHER_AFTER and len(chunk) < FULL_READ and not draft.finish_reason:
+            await asyncio.sleep(min(age / 2, LONGEST_PAUSE))
+    events.close()
+
+
+async def _drain(chunks: AsyncIterator[bytes]) -> None:
+    """A connection can be used again only if read to its end. The reply is whole, whatever happens here."""
+    with suppress(Exception):
+        async with asyncio.timeout(LONGEST_PAUSE):
+            async for _ in chunks:
+                pass
+
+
+class _Events:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._partial: list[bytes] = []
+        self._data: list[bytes] = []
+        self._other: list[bytes] = []
+        self._is_stream = False
+
+    def feed(self, chunk: bytes) -> None:
+        self._partial.append(chunk)
+        if b"\n" not in chunk:
+            return
+        *lines, rest = b"".join(self._partial).split(b"\n")
+        self._partial = [rest]
+        for line in lines:
+            if line.startswith(b"data:"):
+                self._is_stream = True
+                self._data.append(line[5:])
+            elif self._data and line in (b"", b"\r"):
+                self._take(b"\n".join(self._data))
+                self._data.clear()
+            elif not self._is_stream:
+                self._other.append(line)
+        self._draft.flush()
+
+    def close(self) -> None:
+        self.feed(b"\n\n")
+        if not self._is_stream:
+            self._take(b"\n".join(self._other))
+            self._draft.ended = True
+
+    def _take(self, data: bytes) -> None:
+        if len(data) < 10 and data.strip() in (b"[DONE]", b""):
+            self._draft.ended |= b"[DONE]" in data
+            return
+        try:
+            self._draft.take(loads(data))
+        except (ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
+            words = data[:500].decode(errors="replace").strip()
+            raise ModelError("outage", f"Not a model's reply. Is base_url right? It said: {words}") from error
