@@ -1,6 +1,7 @@
 """@tool: a function and its docstring become a Tool."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypedDict, Unpack, overload
@@ -99,4 +100,5 @@ def _build(function: Function, options: dict[str, Any]) -> Tool:
 
 
 def _prose(text: str) -> str:
-    return "\n".join(line for line in text.splitlines() if line.strip())
+    """Undoes the source's line wrapping, and keeps paragraphs and lists."""
+    return re.sub(r"(?<=\S)\n *(?![-*] |\d+\. )(?=\S)", " ", text).strip()

@@ -36,7 +36,7 @@ class Registry(Mapping[str, Tool]):
         return len(self._tools)
 
     def search(self, query: str, limit: int, among: Container[str] | None = None) -> list[Tool]:
-        """The best matches first. Internal tools, and tools that share no word with the query, are left out."""
+        """Best first. Leaves out internal tools, and those that share no word with the query."""
         matches = (tool for tool in self._ranking.matches(query) if among is None or tool.name in among)
         return list(islice(matches, max(limit, 0)))
 

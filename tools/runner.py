@@ -43,7 +43,7 @@ class _Kept:
 
 
 class Runner:
-    """Outlives reloads. Health and cached results belong to a Tool object, so a reloaded tool starts afresh."""
+    """Outlives reloads. Health and cached results belong to a Tool object, so a new one starts afresh."""
 
     def __init__(
         self, on_rested: Callable[[Tool], None], clock: Callable[[], float] = time.monotonic

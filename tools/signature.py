@@ -125,7 +125,7 @@ class _CompactSchema(GenerateJsonSchema):
         others = [choice for choice in inner.get("anyOf", ()) if choice != {"type": "null"}]
         if len(others) == 1:  # Being optional already says that it may be absent.
             del inner["anyOf"]
-            return others[0] | inner
+            return {**others[0], **inner}
         return inner
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
@@ -144,7 +144,7 @@ def _inline(root: JsonSchemaValue) -> dict[str, Any]:
             return [expand(item, within) for item in node]
         if not isinstance(node, dict):
             return node
-        result = {}
+        result: dict[str, Any] = {}
         for keyword, value in node.items():
             if keyword == "properties":
                 result[keyword] = {name: expand(schema, within) for name, schema in value.items()}

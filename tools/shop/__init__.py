@@ -1,0 +1,7 @@
+"""A small order book in its own SQLite file: products, orders, shipping rates and tickets."""
+
+from tools.shop.catalogue import shop_tools
+from tools.shop.database import backup
+from tools.shop.samples import add_samples
+
+__all__ = ["add_samples", "backup", "shop_tools"]
