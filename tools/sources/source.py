@@ -1,0 +1,37 @@
+"""What every kind of source offers, and how its errors are kept free of secrets."""
+
+from collections.abc import Iterable
+from typing import Any, Protocol
+from urllib.parse import quote, quote_plus
+
+from tools.definition import Tool
+
+PROBE_SECONDS = 10
+MAX_ERROR_LENGTH = 600
+SHORTEST_SECRET = 4
+
+
+class Source(Protocol):
+    """One connection. Making it does no I/O; it connects when first needed."""
+
+    problem: str | None
+    """Why it was down when last used, with the fix."""
+
+    async def tools(self, settings: Any) -> list[Tool]:
+        """Raises LoadError for a mistake in the settings, and never because the other side is down."""
+
+    async def check(self, settings: Any) -> str | None:
+        """Probes the other side, changing nothing there, and says what is wrong."""
+
+    async def close(self) -> None: ...
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    """Another system's error text, cut short and without the credentials that it may echo."""
+    # The last word too, since "Bearer abc" comes back as "abc".
+    words = {word for secret in secrets for word in (secret, secret.rpartition(" ")[2])}
+    spellings = {spelt for word in words for spelt in (word, quote(word, safe=""), quote_plus(word))}
+    for secret in sorted(spellings, key=len, reverse=True):
+        if len(secret) >= SHORTEST_SECRET:
+            text = text.replace(secret, "[secret]")
+    return text if len(text) <= MAX_ERROR_LENGTH else f"{text[:MAX_ERROR_LENGTH]}…"
