@@ -1,0 +1,1 @@
+"""A model endpoint that says what it is told to, and refuses what providers refuse."""

@@ -1,0 +1,1 @@
+"""A strict Slack workspace on loopback, which an unmodified Bolt app can join."""
