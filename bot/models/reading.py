@@ -1,7 +1,6 @@
 """Reads a response's bytes into a draft, be they server-sent events or one JSON document."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
@@ -11,15 +10,12 @@ from bot.models.wire import loads
 
 MAX_BYTES = 32 * 2**20
 """Room for 100,000 tokens, each in an event of its own."""
-GATHER_AFTER = 0.01
-LONGEST_PAUSE = 0.04
-FULL_READ = 16_000
+DRAIN_SECONDS = 0.04
 
 
 async def read_reply(chunks: AsyncIterator[bytes], draft: Draft) -> None:
     events = _Events(draft)
     size = 0
-    first_at = None
     async for chunk in chunks:
         size += len(chunk)
         if size > MAX_BYTES:
@@ -28,18 +24,13 @@ async def read_reply(chunks: AsyncIterator[bytes], draft: Draft) -> None:
         if draft.ended:
             await _drain(chunks)
             return
-        # Waking for each token costs more than all else in a turn, so a slow stream is read in batches.
-        first_at = first_at or time.monotonic()
-        age = time.monotonic() - first_at
-        if age > GATHER_AFTER and len(chunk) < FULL_READ and not draft.finish_reason:
-            await asyncio.sleep(min(age / 2, LONGEST_PAUSE))
     events.close()
 
 
 async def _drain(chunks: AsyncIterator[bytes]) -> None:
     """A connection can be used again only if read to its end. The reply is whole, whatever happens here."""
     with suppress(Exception):
-        async with asyncio.timeout(LONGEST_PAUSE):
+        async with asyncio.timeout(DRAIN_SECONDS):
             async for _ in chunks:
                 pass
 

@@ -29,7 +29,7 @@ _PING = re.compile(
     rf"|(?<![a-z0-9]){_any_spelling('@')}(?={_BROADCASTS}))",
     re.IGNORECASE | re.ASCII,
 )
-_SLACK_LABEL = re.compile(r"<(?=[^\s<>|:./]*+[:./][^\s<>|]*+\|(?!\|)|!date\^)")
+_SLACK_LABEL = re.compile(rf"<(?!{JOINER})(?=[^\s<>|:./]*+[:./][^\s<>|]*+\|(?!\|)|!date\^)")
 _MARKDOWN_LABEL = re.compile(r"\](?=[(:])|<(?=(?:a|img)\b)", re.IGNORECASE)
 _ADDRESS = re.compile(
     rf"\.(?={_MARKS}[^\W\d_])|:(?={_MARKS}/)|&(?=#|colon;|period;|sol;)|<(?=[a-z][\w+.-]*+:)|mailto(?=:)|tel(?=:)",

@@ -1,6 +1,5 @@
 """A model's Markdown as Slack messages, and as the preview that streams before them."""
 
-import html
 import re
 from collections.abc import Container
 from dataclasses import dataclass
@@ -38,7 +37,7 @@ _HANDLE_IN_URL = re.compile(r"(?<=/)@(?=here|channel|everyone)", re.IGNORECASE)
 _EMPHASIS = re.compile(r"(\*\*\*|\*\*|~~)(?![\s*~])(?:[^*~\n]|\*(?!\*)|~(?!~))++(?<!\s)\1")
 _CJK = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]")
 _LINKABLE = re.compile(
-    r"://|\.(?<=\w\.)[a-zA-Z]{2}|:(?:(?<=(?i:mailto:))|(?<=(?i:tel:)))\S|<[a-zA-Z][\w+.-]++:"
+    r"://|&#|&colon;|&period;|\.(?<=\w\.)[a-zA-Z]{2}|:(?:(?<=(?i:mailto:))|(?<=(?i:tel:)))\S|<[a-zA-Z][\w+.-]++:"
 )
 _NOT_FOR_NOTIFICATIONS = re.compile(rf"[*`~#|]+|<@\w+>|<?{JOINER}")
 _WORD_CHARACTERS = "".join(map(chr, range(0x21, 0x7F)))
@@ -146,7 +145,7 @@ def _hides_a_target(message: str) -> bool:
 
 
 def _part(markdown: str) -> Part:
-    has_links = bool(_LINKABLE.search(html.unescape(markdown).replace("\\", "")))
+    has_links = bool(_LINKABLE.search(markdown.replace("\\", "")))
     opening = markdown[: FALLBACK_LENGTH * 2]
     if has_links:
         opening = _URL.sub("…", opening)
@@ -179,7 +178,7 @@ class Preview:
         data = without_pings(text, self._mentionable).encode()
         shown = data[: self._room].decode(errors="ignore")
         self._room -= len(data)
-        return shown
+        return shown if self._room >= 0 else shown.rstrip(_WORD_CHARACTERS)
 
     def _as_code(self, found: re.Match[str]) -> str:
         if not found[0].startswith("`"):

@@ -116,7 +116,7 @@ def _attachment(attachment: Mapping[str, Any], depth: int) -> str:
             *fields,
         ]
     )
-    content = content or get("fallback")
+    content = content or get("fallback") or ""
     if get("is_share") or get("is_msg_unfurl"):
         author = f"<@{get('author_id')}>" if get("author_id") else get("author_name") or "someone"
         return _lines([f"Forwarded from {author}:", content])
