@@ -51,7 +51,7 @@ def blocks(text: str) -> Iterator[Block]:
             yield Block("fence", lines[start:end], gap, closed)
         elif _opens_table(lines, start):
             end += 1
-            while end < len(lines) and "|" in lines[end] and not _interrupts(lines[end]):
+            while end < len(lines) and _is_row(lines[end], lines[start]):
                 end += 1
             yield Block("table", lines[start:end], gap)
         else:
@@ -69,6 +69,13 @@ def _interrupts(line: str) -> bool:
 
 def _opens_table(lines: list[str], at: int) -> bool:
     return "|" in lines[at] and at + 1 < len(lines) and bool(_TABLE_RULE.match(lines[at + 1]))
+
+
+def _is_row(line: str, header: str) -> bool:
+    def margin(text: str) -> int:
+        return len(text.expandtabs(4)) - len(text.expandtabs(4).lstrip(" >"))
+
+    return "|" in line and not _interrupts(line) and abs(margin(line) - margin(header[:80])) < 4
 
 
 def _fence_end(lines: list[str], start: int, margin: str, marks: str) -> tuple[int, bool]:
