@@ -16,12 +16,15 @@ Messages and views are snapshots, so one that you hold is a stale copy. What peo
 from bot.playground.model.replies import Call, Reply, calls
 from bot.playground.model.requests import ModelRequest
 from bot.playground.model.server import ScriptedModel
+from bot.playground.model.stand_in import SUGGESTIONS, stand_in
+from bot.playground.page.server import Page
 from bot.playground.slack.records import BOT, TEAM, Channel, File, Message, User, View
 from bot.playground.slack.server import LocalSlack
 from bot.playground.slack.text import buttons_of, text_of
 
 __all__ = [
     "BOT",
+    "SUGGESTIONS",
     "TEAM",
     "Call",
     "Channel",
@@ -29,11 +32,13 @@ __all__ = [
     "LocalSlack",
     "Message",
     "ModelRequest",
+    "Page",
     "Reply",
     "ScriptedModel",
     "User",
     "View",
     "buttons_of",
     "calls",
+    "stand_in",
     "text_of",
 ]

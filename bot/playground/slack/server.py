@@ -9,6 +9,7 @@ from typing import Self
 from aiohttp import web
 
 from bot.playground.loopback import MAX_BODY_BYTES, Json, serve
+from bot.playground.page.server import Page, PageServer
 from bot.playground.slack.api import WebApi
 from bot.playground.slack.records import Message
 from bot.playground.slack.scenes import Scenes
@@ -22,16 +23,25 @@ class LocalSlack(Scenes):
         rate_limits: Whether Slack's rate limits apply.
         minute: The seconds that a minute of rate limit lasts. Below 60, Retry-After has fractions.
         echo: Whether the app's own posts come back to it as events.
+        page: Also serve the workspace as a web page, at `url`.
         port: Chosen by the system by default.
     """
 
     def __init__(
-        self, *, rate_limits: bool = True, minute: float = 60, echo: bool = True, port: int = 0
+        self,
+        *,
+        rate_limits: bool = True,
+        minute: float = 60,
+        echo: bool = True,
+        page: Page | None = None,
+        port: int = 0,
     ) -> None:
         super().__init__(echo=echo)
         self.api = WebApi(self, rate_limits=rate_limits, minute=minute)
         self.app = web.Application(client_max_size=MAX_BODY_BYTES)
         self.app.add_routes([*self.api.routes(), web.get("/link", self.delivery.accept)])
+        if page:
+            self.app.add_routes(PageServer(self, page).routes())
         self._port = port
         self._running = AsyncExitStack()
 
