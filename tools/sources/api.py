@@ -13,12 +13,13 @@ from tools.sources.endpoint import Endpoint, declared_endpoint
 from tools.sources.http import HttpClient, Reply, Request
 from tools.sources.openapi import operation_endpoint
 from tools.sources.settings import ApiSettings, HttpToolSettings
+from tools.sources.source import Overrides, overridden
 from tools.sources.spec import Spec, read_spec
 from tools.threads import in_thread
 
 
 class Api(HttpClient):
-    async def tools(self, settings: ApiSettings) -> list[Tool]:
+    async def tools(self, settings: ApiSettings, overrides: Overrides) -> list[Tool]:
         with located(self.label):
             spec = await in_thread(read_spec, settings.openapi) if settings.openapi else None
             if twice := settings.tools.keys() & settings.operations:
@@ -26,7 +27,10 @@ class Api(HttpClient):
             chosen = {name: HttpToolSettings(operation=name) for name in settings.operations} | settings.tools
             if not chosen:
                 raise ValueError(f"add a [{self.label}.tools.NAME], or choose OpenAPI `operations`")
-        return [self._tool(name, declared, settings, spec) for name, declared in chosen.items()]
+        return [
+            self._tool(name, overridden(declared, name, overrides), settings, spec)
+            for name, declared in chosen.items()
+        ]
 
     async def check(self, settings: ApiSettings) -> str | None:
         return await self.probe()

@@ -13,6 +13,7 @@ from tools.options import LoadError, ToolOptions
 from tools.sources.declared import signature_of
 from tools.sources.passages import passages
 from tools.sources.settings import DocumentSettings
+from tools.sources.source import Overrides
 from tools.terms import terms
 from tools.threads import in_thread
 
@@ -43,7 +44,7 @@ class Documents:
             "(title_terms, body_terms, file UNINDEXED, heading UNINDEXED, text UNINDEXED)"
         )
 
-    async def tools(self, settings: DocumentSettings) -> list[Tool]:
+    async def tools(self, settings: DocumentSettings, overrides: Overrides) -> list[Tool]:
         if not self._folder.is_dir():
             raise LoadError(f"[documents]: {self._folder} is not a folder. Create it, or correct `folder`.")
         await in_thread(self._catch_up)

@@ -12,16 +12,17 @@ from tools.options import ToolOptions
 from tools.schema import schema_validator, wire_name
 from tools.sources.mcp_link import Link
 from tools.sources.settings import McpSettings
+from tools.sources.source import Overrides, overridden
 
 LOAD_PATIENCE = 20
 NEVER_RAN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
 class McpServer(Link):
-    async def tools(self, settings: McpSettings) -> list[Tool]:
+    async def tools(self, settings: McpSettings, overrides: Overrides) -> list[Tool]:
         await self.start(LOAD_PATIENCE)
         chosen = (listed for listed in self.listing if settings.only is None or listed.name in settings.only)
-        return [self._tool(listed, settings) for listed in chosen]
+        return [self._tool(listed, settings, overrides) for listed in chosen]
 
     async def check(self, settings: McpSettings) -> str | None:
         if not await self.refresh(LOAD_PATIENCE):
@@ -31,15 +32,15 @@ class McpServer(Link):
             return f"{self.label} has no tool {', '.join(sorted(unknown))}. It offers {', '.join(offered)}."
         return None
 
-    def _tool(self, listed: types.Tool, settings: McpSettings) -> Tool:
-        options = settings.tools.get(listed.name, ToolOptions())
+    def _tool(self, listed: types.Tool, settings: McpSettings, overrides: Overrides) -> Tool:
+        name = settings.prefix + listed.name
+        options = overridden(settings.tools.get(listed.name, ToolOptions()), name, overrides)
         read_only = listed.name in settings.read_only if options.read_only is None else options.read_only
 
         async def invoke(arguments: Arguments, context: Context) -> Any:
             call = self._read if read_only else self._write
             return _value(await call(listed.name, arguments, patience=(options.timeout or Tool.timeout) / 2))
 
-        name = settings.prefix + listed.name
         parameters = {"properties": {}, **listed.input_schema}
         tool = Tool(
             name=wire_name(name),

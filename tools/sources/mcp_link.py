@@ -36,6 +36,7 @@ class Link:
         self._settings = settings
         self._on_change = on_change
         self._task: asyncio.Task[None] | None = None
+        self._started = False
         self._stale = asyncio.Event()
         self._waiting: list[asyncio.Event] = []
 
@@ -43,8 +44,11 @@ class Link:
         """Waits for the first attempt. A server that takes longer reports in through `on_change`."""
         if self._task is None:
             self._task = asyncio.create_task(self._stay_connected())
-            if not await self.refresh(patience) and not self.problem:
-                self.problem = f"{self.label} has not answered yet. {self._advice()}"
+            try:
+                if not await self.refresh(patience) and not self.problem:
+                    self.problem = f"{self.label} has not answered yet. {self._advice()}"
+            finally:
+                self._started = True
 
     async def refresh(self, patience: float) -> Client | None:
         """Lists the tools now, reconnecting if need be. Gives the client if the server has just answered."""
@@ -139,12 +143,11 @@ class Link:
             self._stale.set()
 
     def _publish(self, listing: list[types.Tool], problem: str | None) -> None:
-        first = not self.listing and not self.problem and bool(self._waiting)
         changed = listing != self.listing or bool(problem) != bool(self.problem)
         self.listing, self.problem = listing, problem
         while self._waiting:
             self._waiting.pop().set()
-        if changed and not first:
+        if changed and self._started:
             self._on_change()
 
     def _reason(self, error: BaseException) -> str:

@@ -9,8 +9,9 @@ from typing import Any
 
 from tools.definition import Arguments, Context, Tool
 from tools.options import Section
+from tools.schema import wire_name
 from tools.sources.settings import ApiSettings, DocumentSettings, McpSettings, SourceSettings, SqlSettings
-from tools.sources.source import Source
+from tools.sources.source import Overrides, Source
 
 CONNECTION_KEYS = {"url", "headers", "query", "oauth2", "command", "args", "env", "cwd", "folder"}
 
@@ -37,7 +38,8 @@ class Sources:
     async def load(self, settings: SourceSettings) -> list[Tool]:
         """The tools of every source. Whatever becomes of this load, earlier tools keep working."""
         wanted = {label: (self._lease(label, section), section) for label, section in _sections(settings)}
-        found = await asyncio.gather(*(_leased_tools(*pair) for pair in wanted.values()))
+        overrides = {wire_name(name): options for name, options in settings.tool.items()}
+        found = await asyncio.gather(*(_leased_tools(*pair, overrides) for pair in wanted.values()))
         self._loaded = wanted
         return [tool for tools in found for tool in tools]
 
@@ -99,8 +101,9 @@ def _sections(settings: SourceSettings) -> Iterator[tuple[str, Section]]:
         yield "documents", settings.documents
 
 
-async def _leased_tools(lease: Lease, section: Section) -> list[Tool]:
-    return [replace(tool, invoke=partial(lease.run, tool)) for tool in await lease.source.tools(section)]
+async def _leased_tools(lease: Lease, section: Section, overrides: Overrides) -> list[Tool]:
+    tools = await lease.source.tools(section, overrides)
+    return [replace(tool, invoke=partial(lease.run, tool)) for tool in tools]
 
 
 async def _close_when(released: asyncio.Event, source: Source) -> None:

@@ -154,3 +154,4 @@ class SourceSettings(Section):
     mcp: dict[str, McpSettings] = Field(default_factory=dict)
     documents: DocumentSettings | None = None
     weather: WeatherSettings = WeatherSettings()
+    tool: dict[str, ToolOptions] = Field(default_factory=dict)

@@ -42,9 +42,11 @@ class Spec:
         version = document.get("openapi") if isinstance(document, dict) else None
         if not str(version).startswith(("3.0", "3.1")):
             raise ValueError("the spec is not OpenAPI 3.0 or 3.1; convert a Swagger 2 file first")
+        if not isinstance(document.get("paths"), dict):
+            raise ValueError("the spec has no table of `paths`")
         self._document = document
         self._operations: dict[str, tuple[str, str, Mapping[str, Any]]] = {}
-        for path, item in (document.get("paths") or {}).items():
+        for path, item in document["paths"].items():
             for method in METHODS if isinstance(item, dict) else ():
                 if isinstance(item.get(method), dict):
                     line = f"{method.upper()} {path}"

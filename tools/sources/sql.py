@@ -16,10 +16,12 @@ from tools.definition import Arguments, Context, Tool, ToolError, Unconfirmed
 from tools.sources import engines
 from tools.sources.declared import Signature, bound_values, located, signature_of
 from tools.sources.settings import SqlSettings, SqlToolSettings
-from tools.sources.source import PROBE_SECONDS, redacted
+from tools.sources.source import PROBE_SECONDS, Overrides, overridden, redacted
 from tools.threads import in_thread
 
-SELECTS = re.compile(r"\s*(--.*\n\s*)*(select|with)\b", re.IGNORECASE)
+FIRST_WORD = re.compile(r"(?:[\s(]|--[^\n]*\n|/\*.*?\*/)*(\w*)", re.DOTALL)
+SELECTS = {"SELECT", "WITH"}
+REVERSIBLE = SELECTS | {"INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE"}
 CHANGES = re.compile(r"\b(insert|update|delete|merge|replace\s+into)\b", re.IGNORECASE)
 SHARE_OF_TIMEOUT = 0.9
 """The database gives up a little before the call does, so that the outcome is known."""
@@ -32,8 +34,11 @@ class Database:
         with located(label):
             self._engine = engines.open_engine(settings.url)
 
-    async def tools(self, settings: SqlSettings) -> list[Tool]:
-        return [self._tool(name, declared) for name, declared in settings.tools.items()]
+    async def tools(self, settings: SqlSettings, overrides: Overrides) -> list[Tool]:
+        return [
+            self._tool(name, overridden(declared, name, overrides))
+            for name, declared in settings.tools.items()
+        ]
 
     async def check(self, settings: SqlSettings) -> str | None:
         def probe() -> None:
@@ -115,12 +120,17 @@ class Database:
 
 class SqlCall:
     def __init__(self, database: Database, declared: SqlToolSettings, signature: Signature) -> None:
-        selects = all(SELECTS.match(sql) and not CHANGES.search(sql) for sql in declared.statement)
+        verbs = {FIRST_WORD.findall(sql)[0].upper() for sql in declared.statement}
+        selects = verbs <= SELECTS and not any(map(CHANGES.search, declared.statement))
         self.read_only = selects if declared.read_only is None else declared.read_only
         if self.read_only and len(declared.statement) > 1:
             raise ValueError("a tool that only reads takes one statement")
         if self.read_only and "changes" in declared.model_fields_set:
             raise ValueError("`changes` is for a write; for a SELECT that writes, say `read_only = false`")
+        if not self.read_only and not verbs <= REVERSIBLE:
+            raise ValueError(
+                f"{min(verbs - REVERSIBLE)} may not roll back; use INSERT, UPDATE, DELETE or SELECT"
+            )
         if declared.single and not self.read_only:
             raise ValueError("`single` is for a tool that only reads")
         lists = {name for name, schema in signature.properties.items() if schema.get("type") == "array"}
