@@ -8,7 +8,7 @@ from typing import Any
 from storage.database import Database, Transaction, query, transaction
 from storage.outbox import post, redraw_cards
 from storage.records import UNSETTLED, Call, CallState, Card, Decision, Outgoing, Rule
-from storage.rows import CALLS, DECISIONS, THREADS, Reader, with_decisions
+from storage.rows import CALLS, DECISIONS, OUTBOX, THREADS, Reader, with_decisions
 
 MOVES: dict[CallState, tuple[CallState, ...]] = {
     "proposed": ("refused", "running", "waiting"),
@@ -55,6 +55,8 @@ def _move(
     changes = {**changes, "state": state}
     if state not in UNSETTLED and state != call.state:
         changes["settled_at"] = time.time()
+    if not call.revision and any(row.kind == "card" for row in posts):
+        changes["revision"] = 1
     if call.parent_id:  # the model never hears of nested calls
         changes["told"] = state
     seen = "id = ? AND state = ? AND revision = ?"
@@ -77,7 +79,8 @@ def _card(db: Reader, call: Call) -> Card:
         db,
         """rowid IN (SELECT rowid FROM calls WHERE like_key = ?1
                          AND state IN ('waiting', 'approved', 'running', 'unknown')
-                     UNION ALL SELECT rowid FROM calls WHERE like_key = ?1 AND state = 'done' AND settled_at > ?2
+                     UNION ALL SELECT rowid FROM calls WHERE like_key = ?1
+                         AND state = 'done' AND settled_at > ?2
                      UNION ALL SELECT rowid FROM calls WHERE thread_id = ?3 AND told IS NOT state
                          AND state = 'waiting' AND tool = ?4 AND turn_id != ?5)
            AND id != ?6 ORDER BY state = 'unknown' DESC, rowid DESC LIMIT 3""",
@@ -92,12 +95,8 @@ def _load(db: Reader, call_id: str) -> Call | None:
 
 class Calls(Database):
     @transaction
-    def add_call(self, tx: Transaction, call: Call) -> Call:
-        """For a nested call. If an earlier attempt left one with this id, that one is returned."""
-        if earlier := _load(tx, call.id):
-            return earlier
+    def add_call(self, tx: Transaction, call: Call) -> None:
         CALLS.insert(tx, call)
-        return call
 
     @transaction
     def claim_call(self, tx: Transaction, call: Call, facts: dict[str, Any] | None) -> Call | None:
@@ -128,6 +127,8 @@ class Calls(Database):
         edit: Decision | None = None,
     ) -> Call | None:
         changes = {name: getattr(revision, name) for name in Revision.__slots__}
+        shown = {(row.thread_ts, *row.mentions) for row in OUTBOX.select(tx, "call_id = ?", call.id)}
+        posts = [row for row in posts if row.kind != "card" or (row.thread_ts, *row.mentions) not in shown]
         return _move(tx, call, "waiting", {**changes, "revision": call.revision + 1}, edit, posts)
 
     @transaction
@@ -176,10 +177,6 @@ class Calls(Database):
     def due_cards(self, tx: Transaction) -> list[Card]:
         where = "state = 'waiting' AND coalesce(remind_at, expires_at) <= ? LIMIT 200"
         return [_card(tx, call) for call in with_decisions(tx, CALLS.select(tx, where, time.time()))]
-
-    @transaction
-    def untold_calls(self, tx: Transaction, thread_id: int) -> list[Call]:
-        return untold_calls(tx, thread_id)
 
     @transaction
     def calls_of_turn(self, tx: Transaction, turn_id: int) -> list[Call]:

@@ -31,7 +31,8 @@ def messages_between(db: Reader, thread_id: int, after: int, last: int = 2**62) 
     # As one JSON value, because sqlite3 gives up the GIL for every row.
     (rows,) = db.execute(
         """SELECT json_group_array(json_array(
-               role, text, json(calls), call_id, json(extras), json(images), speaker, ts, tokens, seq, turn_id))
+               role, text, json(calls), call_id, json(extras), json(images),
+               speaker, ts, tokens, seq, turn_id))
            FROM (SELECT * FROM messages WHERE thread_id = ? AND seq > ? AND seq <= ? ORDER BY seq)""",
         (thread_id, after, last),
     ).fetchone()

@@ -11,18 +11,24 @@ from storage.outbox import drop_preview, post
 from storage.records import QUIET, Incoming, Journal, Outgoing, Thread, Turn, TurnState, Work
 from storage.rows import CALLS, THREADS, TURNS
 
-UNHEARD = "thread_id = ? AND event IS NOT NULL"
+UNHEARD = "thread_id = ? AND event IS NOT NULL AND kind != 'set_aside'"
 
 
 class Turns(Database):
     @transaction
     def unfinished_threads(self, tx: Transaction) -> list[Thread]:
         """At start-up. A thread that only waits at a card needs no worker."""
+        tx.execute(
+            """UPDATE calls SET state = 'failed', told = 'failed', reason = 'unavailable', settled_at = ?
+               WHERE told IS NOT state AND parent_id IS NOT NULL AND read_only""",
+            (time.time(),),
+        )
         return THREADS.select(
             tx,
             """id IN (SELECT thread_id FROM turns WHERE ended_at IS NULL AND state = 'running'
                       UNION ALL SELECT thread_id FROM inbox WHERE event IS NOT NULL AND kind = 'ask'
-                      UNION ALL SELECT thread_id FROM calls WHERE told IS NOT state AND state != 'waiting')""",
+                      UNION ALL SELECT thread_id FROM calls
+                          WHERE told IS NOT state AND state != 'waiting')""",
         )
 
     @transaction
@@ -63,6 +69,10 @@ class Turns(Database):
         """End a turn, or pause it at its cards."""
         _save(tx, thread, turn, journal)
         drop_preview(tx, turn.id)
+        if state == "set_aside":  # the messages stay, whole, for the operator to read
+            tx.execute(
+                f"UPDATE inbox SET kind = 'set_aside' WHERE {UNHEARD} AND turn_id = ?", (thread.id, turn.id)
+            )
         tx.execute(
             "UPDATE turns SET steps = ?, variant = ?, state = ?, ended_at = ? WHERE id = ?",
             (turn.steps, turn.variant, state, None if state == "paused" else time.time(), turn.id),

@@ -34,8 +34,8 @@ ChannelId = Annotated[str, _slack_id("CGD", "copy the channel id (C…) from the
 
 
 class Approvers(Section):
-    approvers: tuple[Who, ...] | None = Field(None, min_length=1)
-    quorum: int | None = Field(None, ge=1)
+    approvers: tuple[Who, ...] | None = Field(default=None, min_length=1)
+    quorum: int | None = Field(default=None, ge=1)
     self_approval: bool | None = None
 
 

@@ -18,13 +18,13 @@ MODEL_VARIABLES = {"name": "OPENAI_MODEL", "base_url": "OPENAI_BASE_URL", "api_k
 
 class HttpSettings(Section):
     host: str = "127.0.0.1"
-    port: int = Field(3000, ge=0, le=65535)
+    port: int = Field(default=3000, ge=0, le=65535)
 
 
 class AgentSettings(Section):
     prompt: str | None = None
-    max_steps: int = Field(10, ge=1)
-    result_tokens: int = Field(4000, ge=100)
+    max_steps: int = Field(default=10, ge=1)
+    result_tokens: int = Field(default=4000, ge=100)
     distil: bool = False
 
 
@@ -37,17 +37,17 @@ class ChannelSettings(Section):
 class BudgetSettings(Section):
     """Daily limits, from midnight UTC."""
 
-    user_tokens: int | None = Field(None, ge=0)
-    user_cost: float | None = Field(None, ge=0)
-    total_tokens: int | None = Field(None, ge=0)
-    total_cost: float | None = Field(None, ge=0)
+    user_tokens: int | None = Field(default=None, ge=0)
+    user_cost: float | None = Field(default=None, ge=0)
+    total_tokens: int | None = Field(default=None, ge=0)
+    total_cost: float | None = Field(default=None, ge=0)
 
 
 class CanarySettings(Section):
     """A candidate has no policy of its own, so it can loosen none."""
 
-    name: str = Field("candidate", min_length=1)
-    share: float = Field(0.1, ge=0, le=1)
+    name: str = Field(default="candidate", min_length=1)
+    share: float = Field(default=0.1, ge=0, le=1)
     prompt: str | None = None
     descriptions: dict[str, str] = Field(default_factory=dict)
     files: tuple[ConfigPath, ...] = ()
@@ -55,11 +55,11 @@ class CanarySettings(Section):
 
 
 class Config(ToolSettings):
-    database: ConfigPath = Field(Path(DEFAULT_DATABASE), validate_default=True)
+    database: ConfigPath = Field(default=Path(DEFAULT_DATABASE), validate_default=True)
     admins: tuple[Who, ...] = ()
     alerts_channel: ChannelId | None = None
     language: Literal["auto", "en", "zh"] = "auto"
-    retention_days: int | None = Field(None, ge=1)
+    retention_days: int | None = Field(default=None, ge=1)
     http: HttpSettings = HttpSettings()
     model: ModelSettings
     summary_model: ModelSettings | None = None

@@ -1,0 +1,1 @@
+"""Bolt listeners, cards, rendering and delivery. It knows no SQL."""

@@ -1,0 +1,83 @@
+"""The part of a thread that the model sees, and how much of it fits."""
+
+from bot.agent.prompts import conversation
+from bot.models import ModelSettings, clip, estimate_tokens
+from storage.records import Message, Summary
+
+MESSAGE_OVERHEAD = 8
+IMAGE_TOKENS = 1200
+
+# Shares of the room that is left beside the system prompt and the tools.
+NEARLY_FULL = 0.75
+KEPT = 0.3  # the newest messages, which a fold leaves alone
+NEWEST = 0.6  # the very last step stays too, up to this
+SUMMARY = 0.35
+ONE_MESSAGE = 0.5
+
+
+def usable_tokens(model: ModelSettings) -> int:
+    """The window less the reply's share, on the model and on its fallback alike."""
+    reply = min(model.max_output_tokens or min(model.context_tokens // 8, 4096), model.context_tokens // 2)
+    usable = model.context_tokens - reply
+    return min(usable, usable_tokens(model.fallback)) if model.fallback else usable
+
+
+class Window:
+    def __init__(self, summary: Summary | None, rows: list[Message], turn_id: int) -> None:
+        self.summary, self.rows, self._turn_id = summary, rows, turn_id
+        self.room = 0
+        """Tokens for the conversation, set whenever the tools on offer are."""
+
+    @property
+    def messages(self) -> list[Message]:
+        return conversation(self.summary, self.rows)
+
+    @property
+    def last_seq(self) -> int:
+        return self.rows[-1].seq if self.rows else self.summary.covers if self.summary else 0
+
+    @property
+    def tokens(self) -> int:
+        folded = estimate_tokens(self.summary.text) + MESSAGE_OVERHEAD if self.summary else 0
+        return folded + sum([row.tokens for row in self.rows])
+
+    @property
+    def nearly_full(self) -> bool:
+        return self.tokens > self.room * NEARLY_FULL
+
+    def share(self, share: float) -> int:
+        return max(int(self.room * share), 0)
+
+    def add(self, message: Message) -> Message:
+        if message.role == "user" and estimate_tokens(message.text) > self.share(ONE_MESSAGE):
+            message.uncut_text, shown = message.text, clip(message.text, self.share(ONE_MESSAGE))
+            message.text = (
+                f"{shown}\n[Too long: only {len(shown)} of {len(message.text)} characters are shown. Say so.]"
+            )
+        message.seq, message.turn_id = self.last_seq + 1, self._turn_id
+        message.tokens = (
+            MESSAGE_OVERHEAD
+            + estimate_tokens(message.text)
+            + IMAGE_TOKENS * len(message.images or ())
+            + (estimate_tokens(str(message.extras)) if message.extras else 0)
+            + sum(
+                estimate_tokens(c["name"] + c["arguments"]) + 2 * MESSAGE_OVERHEAD
+                for c in message.calls or ()
+            )
+        )
+        self.rows.append(message)
+        return message
+
+    def rows_to_fold(self) -> list[Message]:
+        """The older rows, up to a boundary between whole steps."""
+        cut, kept = len(self.rows), 0
+        for at in reversed(range(len(self.rows))):
+            kept += self.rows[at].tokens
+            if kept > self.share(NEWEST if cut == len(self.rows) else KEPT):
+                break
+            if self.rows[at].role != "tool":
+                cut = at
+        return self.rows[:cut]
+
+    def replace_with(self, summary: Summary) -> None:
+        self.summary, self.rows = summary, [row for row in self.rows if row.seq > summary.covers]

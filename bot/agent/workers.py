@@ -1,0 +1,146 @@
+"""The agent: one worker for each thread that has something to do, and none for any other."""
+
+import asyncio
+import logging
+import random
+import time
+from contextlib import nullcontext
+from itertools import groupby
+
+from bot import metrics
+from bot.agent.approvals import Approvals
+from bot.agent.helpers import helper_tools
+from bot.agent.services import Services
+from bot.agent.steps import Steps
+from bot.agent.stop import Stop
+from bot.agent.turn import TurnLoop
+from bot.words import say
+from storage import StorageError
+from storage.records import Arrival, Call, Journal, Outgoing, Turn, Work
+
+log = logging.getLogger(__name__)
+
+STRIKES = 3
+MAX_THREADS_AT_WORK = 5000
+STORAGE_RETRY_SECONDS = 1
+
+
+class Agent:
+    def __init__(self, services: Services) -> None:
+        self.services, self._store = services, services.store
+        self.approvals = Approvals(services, lambda thread_id: self._wake(thread_id, calls_moved=True))
+        self.helpers = helper_tools(services.store, lambda ctx: self._turns[ctx.channel, ctx.thread])
+        self._workers: set[int] = set()
+        self._woken: dict[int, bool] = {}
+        """Threads to look at again, and whether a call of theirs has moved."""
+        self._turns: dict[tuple[str, str], TurnLoop] = {}
+        self._folding: set[int] = set()
+        self._last_chance = asyncio.Lock()
+
+    async def resume(self) -> None:
+        for thread in await self._store.unfinished_threads():
+            self._wake(thread.id, calls_moved=True, suspect=thread.strikes == STRIKES - 1)
+
+    async def receive(self, arrival: Arrival) -> None:
+        """Returns once the message is on disk. Raises StorageError otherwise."""
+        services = self.services
+        candidate = services.candidate
+        dealt = candidate and candidate.config.canary and random.random() < candidate.config.canary.share
+        languages = ("en", "zh") if services.setup.config.language == "auto" else (services.language(None),)
+        too_busy = "\n".join(say(language, "too_busy") for language in languages)  # no time to ask who reads
+        arrival.event = services.secrets.hide(arrival.event)
+        accepted = await self._store.accept(
+            arrival,
+            variant=candidate.variant if candidate and dealt else "",
+            full=len(self._workers) >= MAX_THREADS_AT_WORK,
+            refusal=Outgoing("notice", arrival.channel, arrival.thread_ts, too_busy),
+        )
+        if accepted and accepted.effect == "ask":
+            self._wake(accepted.thread_id)
+        elif accepted and (turn := self._turns.get((arrival.channel, arrival.thread_ts))):
+            turn.stop.request()
+
+    async def idle(self) -> None:
+        while self.services.tasks:
+            await asyncio.wait(self.services.tasks)
+
+    def _wake(self, thread_id: int, *, calls_moved: bool = False, suspect: bool = False) -> None:
+        self._woken[thread_id] = calls_moved or self._woken.get(thread_id, False)
+        if thread_id not in self._workers:
+            self._workers.add(thread_id)
+            self.services.spawn(self._serve(thread_id, suspect))
+
+    async def _serve(self, thread_id: int, suspect: bool) -> None:
+        # Work that was there for two crashes takes its last try one at a time, so the guilty fall alone.
+        async with self._last_chance if suspect else nullcontext():
+            while thread_id in self._woken:
+                work = None
+                try:
+                    work = await self._store.take_work(thread_id, calls_moved=self._woken.pop(thread_id))
+                    if work:
+                        await self._do(work)
+                        if work.more:
+                            self._wake(thread_id, calls_moved=bool(work.turn and work.calls))
+                except Exception as error:
+                    log.exception("work in thread %s failed", thread_id)
+                    self._wake(thread_id, calls_moved=True)
+                    if isinstance(error, StorageError) or not work or work.thread.strikes >= STRIKES:
+                        await asyncio.sleep(STORAGE_RETRY_SECONDS)
+            self._workers.discard(thread_id)
+
+    async def _do(self, work: Work) -> None:
+        if work.turn and work.thread.strikes < STRIKES:
+            await self._take_turn(work, work.turn)
+            return
+        services, thread = self.services, work.thread
+        language = await services.language_of(work.turn.asker if work.turn else work.calls[0].asker)
+        progress = services.workspace.progress(thread, None, language, ())
+        steps = Steps(services, services.setup_for(thread), thread, progress, Stop())
+        try:
+            if thread.strikes >= STRIKES:
+                await self._set_aside(work, steps, language)
+                return
+            for _, step in groupby(work.calls, _step_of):
+                await steps.advance(list(step), after_crash=True)
+            await self._store.end_work(thread.id, [])
+        finally:
+            progress.close(replied=False)
+
+    async def _take_turn(self, work: Work, turn: Turn) -> None:
+        place, started = (work.thread.channel, work.thread.ts), time.perf_counter()
+        loop = self._turns[place] = TurnLoop(self.services, work, turn)
+        try:
+            state = await loop.run()
+        finally:
+            del self._turns[place]
+        metrics.count_turn(state, time.perf_counter() - started)
+        log.info("turn", extra={"facts": {"turn": turn.id, "state": state, "steps": turn.steps}})
+        if state == "done" and loop.window.nearly_full and work.thread.id not in self._folding:
+            self._folding.add(work.thread.id)
+            self.services.spawn(self._fold(loop))
+
+    async def _fold(self, loop: TurnLoop) -> None:
+        """Beside the worker, so that the next message need not wait for it."""
+        try:
+            await loop.folder.fold(loop.window)
+        finally:
+            self._folding.discard(loop.thread.id)
+
+    async def _set_aside(self, work: Work, steps: Steps, language: str) -> None:
+        thread, turn = work.thread, work.turn
+        await steps.abandon([call for call in work.calls if call.state != "waiting"], "set_aside")
+        posts = await self.services.alerts("alert_set_aside", channel=thread.channel, ts=thread.ts)
+        posts.append(
+            Outgoing("notice", thread.channel, thread.ts, say(language, "set_aside_notice"), language)
+        )
+        if not turn:
+            await self._store.end_work(thread.id, posts)
+            return
+        # Or a late outcome would start the same turn again.
+        told: dict[str, str] = {call.id: call.state for call in work.calls if call.told and call.settled}
+        await self._store.end_turn(thread, turn, Journal(told=told, posts=posts), "set_aside")
+        metrics.count_turn("set_aside", 0)
+
+
+def _step_of(call: Call) -> object:
+    return call.step or call.id

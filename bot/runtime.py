@@ -1,0 +1,132 @@
+"""An agent with its tools loaded, and kept in step with the files that configure it."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+from bot.agent.services import Services
+from bot.agent.setup import Setup, load_setup
+from bot.agent.workers import Agent
+from bot.agent.workspace import Workspace
+from bot.config import FILE, ConfigError, load_config
+from bot.config.secrets import Secrets
+from bot.config.settings import Config
+from storage import Store
+from tools.options import LoadError
+from tools.toolbox import Toolbox
+
+log = logging.getLogger(__name__)
+
+NEEDS_RESTART = ("database", "http")
+
+
+class Runtime:
+    """Slack, the terminal and eval each give it a workspace and a store, and drive the same agent."""
+
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        workspace: Workspace,
+        environ: Mapping[str, str] = os.environ,
+        secrets: Secrets | None = None,
+    ) -> None:
+        self.services = Services(store, workspace, secrets or Secrets())
+        self.agent = Agent(self.services)
+        self.toolbox = Toolbox(self._on_source_change)
+        self._config, self._environ = config, environ
+        self._source_changed = False
+        self._seen: object = None
+        self._loaded: object = None
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._load(self._config)
+        except BaseException:
+            await self.toolbox.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        tasks = list(self.services.tasks)
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self.toolbox.close()
+        await self.services.models.close()
+
+    async def follow(self, folder: Path) -> None:
+        """Look at the files once. A change loads at the next look, when the editor has finished writing."""
+        stamp, previous = await asyncio.to_thread(self._stamp, folder), self._seen
+        self._seen, self._loaded = stamp, self._loaded or stamp
+        if stamp == previous != self._loaded:
+            self._loaded = stamp
+            await self._reload(folder)
+        elif self._source_changed:
+            await self._reload(None)
+
+    async def _reload(self, folder: Path | None) -> None:
+        services, before, self._source_changed = self.services, self.services.setup, False
+        try:
+            await self._load(load_config(folder, self._environ) if folder else before.config)
+        except (ConfigError, LoadError) as error:
+            why = services.secrets.hide(str(error))
+            await services.store.audit("", "reload refused", why)
+            await services.store.post(await services.alerts("alert_reload", why=why))
+            return
+        changes = _changes(before, services.setup)
+        log.info("reloaded", extra={"facts": {"changes": changes}})
+        await services.store.audit("", "reload", changes)
+        for key in NEEDS_RESTART:
+            if getattr(before.config, key) != getattr(services.setup.config, key):
+                await services.store.post(await services.alerts("alert_restart", setting=key))
+
+    async def _load(self, config: Config) -> None:
+        check_model(config)
+        self.services.secrets.learn(config, self._environ)
+        self.services.setup = await load_setup(config, self.toolbox, self.agent.helpers)
+        self.services.models.get(config.model)  # imports the client now, not in the first turn
+        for source, why in self.toolbox.problems().items():
+            self.services.alert("alert_source", source, source=source, why=why)
+
+    def _stamp(self, folder: Path) -> object:
+        config = self.services.setup.config
+        paths = [folder / FILE]
+        for path in (*config.tools.files, *(config.canary.files if config.canary else ())):
+            paths += sorted(path.rglob("*.py")) if path.is_dir() else [path]
+        return [
+            (path, stat.st_mtime_ns, stat.st_size)
+            for path in paths
+            if path.exists()
+            for stat in [path.stat()]
+        ] or True
+
+    def _on_source_change(self) -> None:
+        self._source_changed = True
+
+
+def check_model(config: Config) -> None:
+    model = config.model
+    if not model.name:
+        raise ConfigError(f"No model is named. Set OPENAI_MODEL in .env, or name under [model] in {FILE}.")
+    if model.is_openai and not model.api_key:
+        raise ConfigError(
+            "OPENAI_API_KEY is not set. Add it to .env, or point OPENAI_BASE_URL at your own server."
+        )
+    for table, other in (("summary_model", config.summary_model), ("model.fallback", model.fallback)):
+        if other and not other.name:
+            raise ConfigError(f'{FILE}: [{table}] names no model. Add name = "…" to it.')
+
+
+def _changes(before: Setup, after: Setup) -> str:
+    old, new = ({name: tool.definition for name, tool in s.registry.items()} for s in (before, after))
+    groups = {
+        "settings": [key for key, value in after.config if value != getattr(before.config, key)],
+        "tools added": sorted(new.keys() - old.keys()),
+        "tools removed": sorted(old.keys() - new.keys()),
+        "tools changed": [name for name in new if new[name] != old.get(name, new[name])],
+    }
+    return "; ".join(f"{what}: {', '.join(names)}" for what, names in groups.items() if names) or "code only"
