@@ -25,7 +25,7 @@ CACHE_CHARACTERS = 2 * results.MAX_RESULT_BYTES
 OUT_OF_ORDER = ("unavailable", "internal")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Health:
     failures: int = 0
     rests_until: float = float("-inf")
@@ -57,19 +57,18 @@ class Runner:
 
     async def run(self, tool: Tool, arguments: Arguments, ctx: Context, *, fresh: bool = False) -> Outcome:
         """Never raises for the tool's sake. With `fresh`, only the tool's own answer will do."""
+        health = self._health.setdefault(tool, _Health())
         if not (tool.read_only and (tool.cache_seconds or tool.serve_stale)):
-            return await self._attempt(tool, arguments, ctx)
-        key = (
-            tool,
-            "" if tool.shared_cache else ctx.asker,
-            orjson.dumps(arguments, option=orjson.OPT_SORT_KEYS),
-        )
+            return await self._attempt(tool, health, arguments, ctx)
+        # Keyed by its health, not itself: a tool that is still referred to keeps its source connected.
+        person = "" if tool.shared_cache else ctx.asker
+        key = health, person, orjson.dumps(arguments, option=orjson.OPT_SORT_KEYS)
         # A write replaces the cache, so a read that overlaps one keeps its result where nobody looks.
         cache = self._cache
         kept = None if fresh else cache.get(key)
         if kept and self._clock() - kept.at < tool.cache_seconds:
             return kept.outcome()
-        outcome = await self._attempt(tool, arguments, ctx)
+        outcome = await self._attempt(tool, health, arguments, ctx)
         if outcome.state == "done":
             cache[key] = _Kept(self._clock(), outcome.text, is_json=outcome.value != outcome.text)
         elif outcome.kind not in OUT_OF_ORDER:
@@ -81,12 +80,11 @@ class Runner:
         return outcome
 
     def _forget_reads(self) -> None:
-        self._cache: LRUCache[tuple[Tool, str, bytes], _Kept] = LRUCache(
+        self._cache: LRUCache[tuple[_Health, str, bytes], _Kept] = LRUCache(
             CACHE_CHARACTERS, getsizeof=lambda kept: len(kept.text) + 1000
         )
 
-    async def _attempt(self, tool: Tool, arguments: Arguments, ctx: Context) -> Outcome:
-        health = self._health.setdefault(tool, _Health())
+    async def _attempt(self, tool: Tool, health: _Health, arguments: Arguments, ctx: Context) -> Outcome:
         if (rest := health.rests_until - self._clock()) > 0:
             why = f"{tool.name} keeps failing and is rested for {_in_words(rest)}, so it was not run."
             return Outcome("failed", f"{why} Tell the user to try later.", "unavailable")

@@ -24,4 +24,4 @@ class ToolSettings(SourceSettings):
     tools: ToolsSection = ToolsSection()
     tool: dict[str, ToolOptions] = Field(default_factory=dict)
     # Validated from an empty table, so that the default file is found beside the configuration.
-    shop: ShopSection = Field(default={}, validate_default=True)  # type: ignore[assignment]
+    shop: ShopSection = Field(default={}, validate_default=True)

@@ -62,6 +62,9 @@ class Signature:
             if name in descriptions:
                 schema["description"] = descriptions[name]
         self.stated = tuple(dict.fromkeys(_take_stated(self.schema, "")))
+        # No JMESPath reaches every depth of a model that contains itself, so these marks are only removed.
+        for definition in self.schema.get("$defs", {}).values():
+            list(_take_stated(definition, ""))
 
     def validate(self, arguments: Arguments) -> Arguments:
         parsed = self._parse(arguments)

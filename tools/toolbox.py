@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from tools.definition import Tool
 from tools.files import load_files
@@ -37,8 +38,9 @@ class Toolbox:
             try:
                 registry = self._assemble(tools, settings)
             except LoadError:
-                if self._last_good is not None:
-                    await self._sources.load(self._last_good)
+                if self._last_good is not None:  # So that `problems` speaks of the sources in use.
+                    with suppress(LoadError):
+                        await self._sources.load(self._last_good)
                 raise
             self._last_good = settings
             return registry
@@ -46,6 +48,10 @@ class Toolbox:
     def problems(self) -> dict[str, str]:
         """Each source that is down, and each tool that can't work without one, with the reason."""
         return self._sources.problems() | self._set_aside
+
+    async def check(self) -> dict[str, str | None]:
+        """Probes each source, without side effects. None means that it works."""
+        return await self._sources.check()
 
     async def close(self) -> None:
         await self._sources.close()

@@ -2,6 +2,7 @@
 
 from tools.shop.catalogue import shop_tools
 from tools.shop.database import backup
+from tools.shop.importer import ImportFailed, import_csv
 from tools.shop.samples import add_samples
 
-__all__ = ["add_samples", "backup", "shop_tools"]
+__all__ = ["ImportFailed", "add_samples", "backup", "import_csv", "shop_tools"]

@@ -1,5 +1,6 @@
 """The order book's rules and statements, within one transaction."""
 
+import re
 from collections.abc import Callable
 from datetime import date
 from math import ceil
@@ -44,16 +45,7 @@ class Book:
         return _named(product) | {"in_stock": product["stock"]}
 
     def shipping_fee(self, destination: str, product_id: str | None, quantity: int) -> Record:
-        # An address starts with its province, and may go on to name a street after another one.
-        rate = self._db.execute(
-            """SELECT *, coalesce(nullif(instr(lower(:to), lower(region)), 0),
-                                  nullif(instr(lower(:to), lower(english_name)), 0)) AS place
-            FROM shipping_rates WHERE place OR region = '*'
-            ORDER BY region = '*', place, length(region) DESC""",
-            {"to": destination},
-        ).fetchone()
-        if rate is None:
-            raise ToolError(f"The shop has no shipping rate for {destination}.", "not_found")
+        rate = self._rate(destination)
         answer = {
             "region": "anywhere without a rate of its own" if rate["region"] == "*" else rate["region"],
             "first_kg": money(rate["first_kg"]),
@@ -234,9 +226,25 @@ class Book:
             raise ToolError(f"No order has the id {order_id}. Ask the user, or use list_orders.", "not_found")
         return row
 
+    def _rate(self, destination: str) -> Row:
+        """The rate of the smallest place in the address that has one. 北京路 is no match for 北京."""
+        rates: dict[str, Row] = {
+            "".join(_places(name)): rate
+            for rate in self._db.execute("SELECT * FROM shipping_rates")
+            for name in filter(None, (rate["region"], rate["english_name"]))
+        }
+        places = _places(destination)
+        if len(places) == 1 or not destination.isascii():  # As in 上海浦东, with nothing between the two.
+            places[:0] = [name for name in rates if places and places[0].startswith(name)]
+        for place in (*(places if destination.isascii() else reversed(places)), "*"):
+            if place in rates:
+                return rates[place]
+        raise ToolError(f"The shop has no shipping rate for {destination}.", "not_found")
+
     def _items(self, order: Row) -> list[Row]:
         return self._db.execute(
-            """SELECT id, name, english_name, quantity, amount FROM order_items JOIN products ON id = product_id
+            """SELECT id, name, english_name, quantity, amount
+            FROM order_items JOIN products ON id = product_id
             WHERE order_id = ? ORDER BY order_items.rowid""",
             [order["id"]],
         ).fetchall()
@@ -249,6 +257,11 @@ class Book:
             "amount": money(order["total"]),
             "currency": order["currency"],
         }
+
+
+def _places(address: str) -> list[str]:
+    parts = re.split(r"[,，/省市]|自治区|^中国|\bprovince\b|\bcity\b", address.casefold())
+    return [part.strip() for part in parts if part.strip()]
 
 
 def _named(product: Row) -> Record:

@@ -64,7 +64,7 @@ def _reads(path: Path) -> tuple[Tool, ...]:
         """
         return _read(path, lambda book: book.find_products(query))
 
-    @tool(read_only=True, group="shop", examples=["How many A001 are in stock?", "A001 还有多少库存？"])
+    @tool(read_only=True, group="shop", examples=["How many are left in stock?", "还有多少库存？"])
     def get_inventory(product_id: ProductId) -> Record:
         """Units in stock of one product whose id is known. Not for prices or names: use find_products."""
         return _read(path, lambda book: book.inventory(product_id))
@@ -82,7 +82,9 @@ def _reads(path: Path) -> tuple[Tool, ...]:
         """
         return _read(path, lambda book: book.shipping_fee(destination, product_id or None, quantity))
 
-    @tool(read_only=True, group="shop", examples=["Show this week's unpaid orders", "张伟最近有哪些订单？"])
+    @tool(
+        read_only=True, group="shop", examples=["Show this week's unpaid orders", "这位客户最近有哪些订单？"]
+    )
     def list_orders(
         customer: str | None = None,
         status: Status | None = None,
@@ -102,11 +104,11 @@ def _reads(path: Path) -> tuple[Tool, ...]:
         """
         return _read(path, lambda book: book.list_orders(customer, status, since, until, page))
 
-    @tool(
-        read_only=True, group="shop", mask=["phone"], examples=["What is in order SO1001?", "查一下订单详情"]
-    )
+    @tool(read_only=True, group="shop", mask=["phone"], examples=["What is in this order?", "查一下订单详情"])
     def get_order(order_id: OrderId) -> Record:
-        """One order's status, items, amount, customer, address and tickets. For delivery use track_shipment."""
+        """One order's status, items, amount, customer, address and tickets.
+        For delivery use track_shipment.
+        """
         return _read(path, lambda book: book.order(order_id))
 
     @tool(read_only=True, group="shop", examples=["Where is my order?", "订单发货了吗？快递到哪了？"])
@@ -144,7 +146,7 @@ def _writes(path: Path) -> tuple[Tool, ...]:
         group="shop",
         lookup=quote_order,
         key=["product_id", "quantity"],
-        examples=["Order 3 of A001", "帮我下单，买 2 个"],
+        examples=["Order 3 of them", "帮我下单，买 2 个"],
     )
     def create_order(
         product_id: ProductId,
@@ -178,7 +180,7 @@ def _writes(path: Path) -> tuple[Tool, ...]:
         group="shop",
         lookup=check_urge,
         key=["order_id"],
-        examples=["Chase order SO1001", "帮我催单，催一下发货"],
+        examples=["Chase this order", "帮我催单，催一下发货"],
     )
     def urge_order(order_id: OrderId, ctx: Context, reason: str | None = None) -> Record:
         """催单: open a ticket that asks the merchant to hurry an order. Use it only when the user
@@ -199,7 +201,7 @@ def _writes(path: Path) -> tuple[Tool, ...]:
         group="shop",
         lookup=check_cancel,
         key=["order_id"],
-        examples=["Cancel order SO1002", "取消订单，不要了"],
+        examples=["Cancel that order", "取消订单，不要了"],
     )
     def cancel_order(order_id: OrderId, ctx: Context, reason: str | None = None) -> Record:
         """Cancel an unshipped order, put its stock back and, if it was paid, record a refund as due.

@@ -14,11 +14,11 @@ INSERT INTO products (id, name, english_name, price, stock, grams) VALUES
     ('C001', '降噪耳机', 'Noise-cancelling headphones', 69900, 17, 320);
 
 INSERT INTO orders (id, status, total, currency, customer, phone, address, placed_on) VALUES
-    ('SO1001', 'paid', 39800, 'CNY', '张伟', '13800000001', '上海市示例路 1 号', date('now', '-5 days')),
-    ('SO1002', 'pending', 8990, 'CNY', '李娜', '13800000002', '北京市示例路 2 号', date('now', '-1 days')),
-    ('SO1003', 'shipped', 154800, 'CNY', 'Alex', '13800000003', '上海市示例路 3 号', date('now', '-4 days')),
-    ('SO1004', 'delivered', 69900, 'CNY', '张伟', '13800000001', '上海市示例路 1 号', date('now', '-12 days')),
-    ('SO1005', 'cancelled', 45900, 'CNY', '王芳', '13800000004', '广东省示例路 4 号', date('now', '-3 days'));
+    ('SO1001', 'paid', 39800, 'CNY', '张伟', '13800000001', '上海市示例路1号', date('now', '-5 days')),
+    ('SO1002', 'pending', 8990, 'CNY', '李娜', '13800000002', '北京市示例路2号', date('now', '-1 days')),
+    ('SO1003', 'shipped', 154800, 'CNY', 'Alex', '13800000003', '上海市示例路3号', date('now', '-4 days')),
+    ('SO1004', 'delivered', 69900, 'CNY', '张伟', '13800000001', '上海市示例路1号', date('now', '-12 days')),
+    ('SO1005', 'cancelled', 45900, 'CNY', '王芳', '13800000004', '广东省示例路4号', date('now', '-3 days'));
 
 UPDATE orders SET carrier = '顺丰速运', tracking_number = 'SF000000' || substr(id, 3),
     shipped_on = date(placed_on, '+1 days') WHERE status IN ('shipped', 'delivered');
