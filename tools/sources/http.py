@@ -1,6 +1,8 @@
 """Sends one request to an API, and says truthfully what is known of its outcome."""
 
 import asyncio
+import json
+import re
 import time
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
@@ -10,7 +12,6 @@ from typing import Any
 from urllib.parse import quote, quote_plus, urlencode
 
 import aiohttp
-import orjson
 from yarl import URL
 
 from tools.definition import FailureKind, ToolError, Unconfirmed
@@ -20,6 +21,7 @@ from tools.sources.source import PROBE_SECONDS, redacted
 MAX_REPLY_BYTES = 2 * 2**20
 MAX_REDIRECTS = 5
 FORM = "application/x-www-form-urlencoded"
+ERROR_FIELD = re.compile("err|msg|message|detail|reason|code|status|title", re.IGNORECASE)
 REFUSALS: dict[int, FailureKind] = {
     401: "unavailable",
     403: "not_permitted",
@@ -54,8 +56,8 @@ class Reply:
     def json(self) -> Any:
         """None if it is not JSON."""
         try:
-            return orjson.loads(self.text)
-        except orjson.JSONDecodeError:
+            return json.loads(self.text)  # Not orjson, which rounds a 20-digit order number.
+        except ValueError:
             return None
 
 
@@ -101,8 +103,11 @@ class HttpClient:
 
     def excerpt(self, reply: Reply, request: Request) -> str:
         """The start of a reply, fit for an error message."""
-        data = reply.json()  # Encoded afresh, so that no escape disguises a secret.
-        text = reply.text if data is None else orjson.dumps(data).decode()
+        data = reply.json()
+        if isinstance(data, dict):  # A record beside the error may hold what `result` or `mask` would hide.
+            data = {name: value for name, value in data.items() if ERROR_FIELD.search(name)} or data
+        # Encoded afresh, so that no escape disguises a secret.
+        text = reply.text if data is None else json.dumps(data, ensure_ascii=False)
         credentials = (value for name, value in request.headers.items() if name.lower() != "content-type")
         return redacted(text, [*self._secrets, self._token, *credentials])
 

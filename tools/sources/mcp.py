@@ -1,9 +1,9 @@
 """[mcp.NAME]: a server's tools. What it claims about them never skips an approval."""
 
+import json
 from contextlib import suppress
 from typing import Any
 
-import orjson
 from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
@@ -105,8 +105,8 @@ def _value(result: types.CallToolResult) -> Any:
     if value is None:
         value = _text(result)
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        with suppress(orjson.JSONDecodeError):
-            return orjson.loads(value)
+        with suppress(ValueError):
+            return json.loads(value)
     return value
 
 

@@ -1,5 +1,6 @@
 """Reads an OpenAPI file, and turns its schemas into plain JSON Schema."""
 
+import gc
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -146,4 +147,8 @@ def read_spec(path: Path) -> Spec:
 @lru_cache(maxsize=8)
 def _parsed(path: Path, version: tuple[int, int]) -> Spec:
     text = path.read_text(encoding="utf-8-sig")
-    return Spec(orjson.loads(text) if path.suffix.lower() == ".json" else yaml.load(text, Yaml12))
+    gc.disable()  # It would walk the growing tree again and again: half the time, on a large spec.
+    try:
+        return Spec(orjson.loads(text) if path.suffix.lower() == ".json" else yaml.load(text, Yaml12))
+    finally:
+        gc.enable()

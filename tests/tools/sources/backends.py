@@ -279,3 +279,27 @@ def sqlite(tmp_path):
 def database(request):
     """An empty database, of each kind in turn."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def example(tmp_path, sqlite, orders_api, calendar_api, open_meteo, repository):
+    """`example(name)` copies one to a new folder, and gives that and the variables that connect it."""
+
+    def prepare(name, database=sqlite):
+        folder = Path(shutil.copytree(EXAMPLES / name, tmp_path / name))
+        if (folder / "schema.sql").exists():
+            database.run((folder / "schema.sql").read_text())
+        with (folder / "errand.toml").open("a") as toml:
+            toml.write(f'\n[weather]\nurl = "{open_meteo.url}"\ngeocoding_url = "{open_meteo.url}"\n')
+        return folder, {
+            "ORDERS_URL": orders_api.url,
+            "ORDERS_TOKEN": "orders-token",
+            "CALENDAR_URL": calendar_api.url,
+            "CALENDAR_TOKEN_URL": f"{calendar_api.url}/token",
+            "CALENDAR_CLIENT_ID": "errand",
+            "CALENDAR_CLIENT_SECRET": "calendar-secret",
+            "REPOSITORY": str(repository.path),
+            **{f"{kind}_DATABASE_URL": database.url for kind in ("TRIPS", "SALES", "STOCK")},
+        }
+
+    return prepare

@@ -5,6 +5,7 @@ import pytest
 from tests.tools.sources.backends import (  # noqa: F401
     calendar_api,
     database,
+    example,
     mariadb,
     mariadb_server,
     open_meteo,

@@ -180,7 +180,19 @@ async def test_an_error_that_echoes_the_credentials_loses_them(shop):
     _, tools = await shop(echo)
     with pytest.raises(ToolError) as raised:
         await tools("look", id="7")
-    assert str(raised.value).endswith('["[secret]","/v1/orders/7?key=[secret]","[secret]"]')
+    assert str(raised.value).endswith('["[secret]", "/v1/orders/7?key=[secret]", "[secret]"]')
+
+
+async def test_an_error_gives_its_reason_but_not_the_record_beside_it(shop):
+    _, tools = await shop(answer({"code": 7, "msg": "已退款", "data": {"tel": "138"}}), "success.code = 0")
+    with pytest.raises(ToolError) as raised:
+        await tools("change", id="7")
+    assert str(raised.value) == 'api.shop refused: {"code": 7, "msg": "已退款"}'
+
+
+async def test_a_long_number_keeps_its_digits(shop):
+    _, tools = await shop(answer({"id": 2027010212345678901234}))
+    assert await tools("look", id="7") == {"id": 2027010212345678901234}
 
 
 async def test_check_sends_only_a_head_request(shop, sources):

@@ -50,7 +50,7 @@ async def measure(label, write):
         _, reloading = await timed(sources.load(settings))
         line = f"{label}: load {loading:.0f}, reload {reloading:.0f}"
         if settings.documents:
-            runs = [await timed(tools[0].invoke({"query": "refund word7 一帀"}, None)) for _ in range(9)]
+            runs = [await timed(tools[-1].invoke({"query": "refund word7 一帀"}, None)) for _ in range(9)]
             line += f", search {statistics.median(took for _, took in runs):.1f}"
         print(line, "(CPU ms)")
         await sources.close()
