@@ -1,6 +1,7 @@
 """Keeps each source's connection for as long as some tool of it can still be called."""
 
 import asyncio
+import gc
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -34,6 +35,7 @@ class Sources:
         self._loaded: dict[str, tuple[Lease, Section]] = {}
         self._leases: weakref.WeakValueDictionary[tuple[str, str], Lease] = weakref.WeakValueDictionary()
         self._keepers: dict[asyncio.Task[None], asyncio.Event] = {}
+        self._sweep: asyncio.TimerHandle | None = None
 
     async def load(self, settings: SourceSettings) -> list[Tool]:
         """The tools of every source. Whatever becomes of this load, earlier tools keep working."""
@@ -41,6 +43,7 @@ class Sources:
         overrides = {wire_name(name): options for name, options in settings.tool.items()}
         found = await asyncio.gather(*(_leased_tools(*pair, overrides) for pair in wanted.values()))
         self._loaded = wanted
+        self._sweep_after(1)
         return [tool for tools in found for tool in tools]
 
     def problems(self) -> dict[str, str]:
@@ -54,11 +57,25 @@ class Sources:
         return dict(zip(loaded, found, strict=True))
 
     async def close(self) -> None:
+        if self._sweep:
+            self._sweep.cancel()
         self._loaded = {}
         self._leases.clear()
         for released in self._keepers.values():
             released.set()
         await asyncio.gather(*self._keepers)
+
+    def _sweep_after(self, seconds: float) -> None:
+        """Old tools may sit in a reference cycle, which an idle process would not collect for days."""
+
+        def sweep() -> None:
+            if len(self._leases) > len(self._loaded):
+                gc.collect()
+                self._sweep_after(min(seconds * 4, 3600))
+
+        if self._sweep:
+            self._sweep.cancel()
+        self._sweep = asyncio.get_running_loop().call_later(seconds, sweep)
 
     def _lease(self, label: str, section: Section) -> Lease:
         key = (label, section.model_dump_json(include=CONNECTION_KEYS))

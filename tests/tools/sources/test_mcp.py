@@ -112,6 +112,7 @@ async def test_a_replaced_server_lives_exactly_as_long_as_its_tools(load, source
     new = await load(local(key="rotated"))
     second = (await new("pid"))["pid"]
     assert (await old("pid"))["pid"] == first != second
+    old["cycle"] = old
     del old
     await until(lambda: not alive(first))
     await sources.close()
