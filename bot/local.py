@@ -1,11 +1,17 @@
 """A workspace without Slack, for the terminal and for eval: everyone is a member and nothing is shared."""
 
+import tempfile
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
 
 import orjson
 
 from bot.agent.workspace import Heard, Person, Progress
+from bot.config.settings import Config
+from bot.runtime import Runtime
+from storage import Store
 from storage.records import Arrival, Incoming, Thread, Turn
 
 CHANNEL = "DLOCAL"
@@ -55,3 +61,11 @@ class LocalWorkspace:
 
     def progress(self, thread: Thread, turn: Turn | None, language: str, people: Collection[str]) -> Progress:
         return self._progress
+
+
+@asynccontextmanager
+async def scratch_runtime(config: Config, workspace: LocalWorkspace) -> AsyncIterator[Runtime]:
+    """An agent on a database of its own, so that it can run beside `errand run`."""
+    with tempfile.TemporaryDirectory(prefix="errand-") as folder:
+        async with Store(Path(folder, "errand.db")) as store, Runtime(config, store, workspace) as runtime:
+            yield runtime

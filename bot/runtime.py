@@ -71,7 +71,9 @@ class Runtime:
     async def _reload(self, folder: Path | None) -> None:
         services, before, self._source_changed = self.services, self.services.setup, False
         try:
-            await self._load(load_config(folder, self._environ) if folder else before.config)
+            config = load_config(folder, self._environ) if folder else before.config
+            check_model(config)
+            await self._load(config)
         except (ConfigError, LoadError) as error:
             why = services.secrets.hide(str(error))
             await services.store.audit("", "reload refused", why)
@@ -85,16 +87,14 @@ class Runtime:
                 await services.store.post(await services.alerts("alert_restart", setting=key))
 
     async def _load(self, config: Config) -> None:
-        check_model(config)
         self.services.secrets.learn(config, self._environ)
         self.services.setup = await load_setup(config, self.toolbox, self.agent.helpers)
-        self.services.models.get(config.model)  # imports the client now, not in the first turn
         for source, why in self.toolbox.problems().items():
             self.services.alert("alert_source", source, source=source, why=why)
 
     def _stamp(self, folder: Path) -> object:
         config = self.services.setup.config
-        paths = [folder / FILE]
+        paths = [folder / FILE, *(api.openapi for api in config.api.values() if api.openapi)]
         for path in (*config.tools.files, *(config.canary.files if config.canary else ())):
             paths += sorted(path.rglob("*.py")) if path.is_dir() else [path]
         return [

@@ -51,6 +51,7 @@ class Service:
             self.delivery = Delivery(api, self.store, workspace)
             stack.push_async_callback(self.delivery.close)
             self.runtime = await enter(Runtime(config, self.store, workspace, self._environ, self._secrets))
+            self.runtime.services.models.get(config.model)  # imports the client now, not in the first turn
             await self.delivery.start(self.runtime.services)
             await self.runtime.agent.resume()
             self._connection = Connection(api, self.runtime.agent, workspace)

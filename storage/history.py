@@ -117,8 +117,10 @@ class History(Database):
         return spent.get(user, Spent()), spent.get(EVERYONE, Spent())
 
     @transaction
-    def search_thread(self, tx: Transaction, thread_id: int, text: str, pattern: re.Pattern[str]) -> bool:
-        """Whether people's words or a result in this thread, folded or not, hold `text` and match."""
+    def was_stated(self, tx: Transaction, thread_id: int, text: str) -> bool:
+        """Whether people's words or a result in this thread, folded or not, hold `text` as a whole word."""
+        word_start = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))"  # in JSON, also after an escaped line break
+        pattern = re.compile(rf"{word_start}{re.escape(text)}(?![A-Za-z0-9])", re.IGNORECASE)
         candidates = tx.execute(
             """SELECT said FROM (
                    SELECT CASE role WHEN 'user' THEN coalesce(uncut_text, text) ELSE

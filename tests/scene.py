@@ -14,7 +14,7 @@ from bot.service import Service
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT.parent / "shared" / "data"
-ERRAND = str(Path(sys.executable).with_name("errand"))
+ERRAND = os.environ.get("ERRAND_COMMAND") or str(Path(sys.executable).with_name("errand"))
 ASKER, COLLEAGUE, ADMIN, BOSS, LI = "U0ASKER", "U0COLLEAGUE", "U0ADMIN", "U0BOSS", "U0LI"
 SAMPLE_TOOLS = 'files = ["sample_tools.py"]'
 
@@ -59,7 +59,9 @@ class Scene:
 
     async def launch(self, *arguments, stderr=asyncio.subprocess.PIPE):
         """`errand ARGUMENTS` as a real process in the scene's folder."""
-        ours = {name: value for name, value in os.environ.items() if not name.startswith(("SLACK_", "OPENAI_"))}
+        ours = {
+            name: value for name, value in os.environ.items() if not name.startswith(("SLACK_", "OPENAI_"))
+        }
         return await asyncio.create_subprocess_exec(
             ERRAND, *arguments, cwd=self.folder, env=ours | self.environ | {"COLUMNS": "200"},
             stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE, stderr=stderr,

@@ -16,6 +16,7 @@ from bot.agent.stop import Stop, Stopped
 from bot.agent.workspace import Unreadable
 from storage.records import Call, Outgoing, Thread
 from tools.definition import Arguments, Context, Outcome, Tool, ToolError, Unconfirmed
+from tools.schema import wire_name
 
 MAX_NESTING = 4
 INTERRUPTED = "Errand was interrupted while this ran."
@@ -112,7 +113,7 @@ class Execution:
     async def _run_nested(
         self, parent: Call, approvers: tuple[str, ...], depth: int, name: str, arguments: Arguments, seed: str
     ) -> tuple[Call, Any]:
-        tool = self._setup.registry.get(name)
+        tool = self._setup.registry.get(wire_name(name))
         if tool is None:
             raise ToolError(f"There is no tool called {name}.", "not_found")
         id = call_id(None if tool.read_only else seed)
@@ -127,7 +128,7 @@ class Execution:
             await self._services.store.settle_call(refused, "refused", str(error), error.kind)
             raise
         child = await self._add_child(parent, tool, arguments, id, facts)
-        child, outcome = await self._run(child, approvers, depth, fresh=not parent.read_only)
+        child, outcome = await self._run(child, approvers, depth, fresh=True)
         return child, _value(outcome)
 
     async def _resume_nested(self, child: Call, approvers: tuple[str, ...], depth: int) -> tuple[Call, Any]:

@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-import re
 import secrets
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from difflib import get_close_matches
 from string import ascii_letters, digits
 from typing import Any, NoReturn
@@ -14,7 +13,6 @@ import jmespath
 import orjson
 
 from bot.agent.access import HELPERS
-from bot.agent.services import Services
 from bot.agent.setup import Setup
 from bot.models.shapes import RawCall
 from storage.records import Call, Message, Proposal, Turn
@@ -86,8 +84,14 @@ def _depth(value: Any) -> int:
 
 
 class Proposer:
-    def __init__(self, services: Services, setup: Setup, turn: Turn, permitted: Collection[str]) -> None:
-        self._services, self._setup, self._turn, self._permitted = services, setup, turn, permitted
+    def __init__(
+        self,
+        setup: Setup,
+        turn: Turn,
+        permitted: Collection[str],
+        was_stated: Callable[[str], Awaitable[bool]],
+    ) -> None:
+        self._setup, self._turn, self._permitted, self._was_stated = setup, turn, permitted, was_stated
 
     async def propose(
         self, raw_calls: Sequence[RawCall], history: Sequence[Message], step: int
@@ -150,10 +154,6 @@ class Proposer:
         if tool.read_only and not self._setup.policy(tool).may_ask:
             call.state = "running"
         return call
-
-    async def _was_stated(self, value: str) -> bool:
-        whole = re.compile(rf"(?<![A-Za-z0-9]){re.escape(value)}(?![A-Za-z0-9])", re.IGNORECASE)
-        return await self._services.store.search_thread(self._turn.thread_id, value, whole)
 
     def _reads_since_last_write(self, history: Sequence[Message]) -> list[tuple[str, Arguments]]:
         """Taken from the window, so that an answer which was folded away can be asked for again."""

@@ -57,7 +57,7 @@ class TurnLoop:
 
     async def _converse(self, progress: Progress, refusal: str | None) -> TurnState:
         steps = Steps(self._services, self.setup, self.thread, progress, self.stop)
-        proposer = Proposer(self._services, self.setup, self.turn, self.offer.permitted)
+        proposer = Proposer(self.setup, self.turn, self.offer.permitted, self._was_stated)
         step, after_crash = await self._catch_up(), True
         while True:
             if step:
@@ -79,9 +79,9 @@ class TurnLoop:
                 return await self._give_up(progress, "stopped", self._say("stopped_turn"))
             except ModelError as error:
                 return await self._give_up(progress, "failed", self._say(f"model_{error.trouble}"))
-            self.turn.steps += 1
             previewed = await progress.end_text()
             if not reply.calls:
+                self.turn.steps += 1
                 self._add(Message("assistant", reply.text, extras=reply.extras))
                 cut = f"\n\n{self._say('answer_cut')}" if reply.truncated else ""
                 self._post("answer", reply.text + cut)
@@ -199,8 +199,14 @@ class TurnLoop:
         if previewed or (reply.text.strip() and any(call.state == "proposed" for call in calls)):
             self._post("remark", reply.text)
         self._journal.calls += calls
+        self.turn.steps += 1
         await self._save()
         return calls
+
+    async def _was_stated(self, value: str) -> bool:
+        if self._journal.messages:
+            await self._save()
+        return await self._store.was_stated(self.thread.id, value)
 
     async def _tell_results(self, step: list[Call]) -> None:
         """A step's results enter the history together, so that each call has exactly one."""

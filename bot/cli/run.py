@@ -25,6 +25,7 @@ def run() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines(secrets))
     logging.basicConfig(handlers=[handler])
+    logging.captureWarnings(True)
     logging.getLogger("bot").setLevel(logging.INFO)
     run_until_signalled(_serve(folder, environ, secrets))
 

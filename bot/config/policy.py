@@ -8,6 +8,7 @@ import jmespath
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tools.options import Section
+from tools.schema import wire_name
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -28,6 +29,12 @@ def _slack_id(initials: str, advice: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _wire_pattern(pattern: str) -> str:
+    return pattern if re.search(r"[*?\[]", pattern) else wire_name(pattern)
+
+
+ToolPattern = Annotated[str, AfterValidator(_wire_pattern)]
+"""A glob, or one tool's name as its author spelt it."""
 Span = Annotated[float, BeforeValidator(_seconds)]
 Who = Annotated[str, _slack_id("UWS", "copy a member id (U…) from a profile, or a user group's id (S…)")]
 ChannelId = Annotated[str, _slack_id("CGD", "copy the channel id (C…) from the channel's details")]

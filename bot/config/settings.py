@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, Field, ValidationError
 
 from bot.config import DEFAULT_DATABASE, FILE, ConfigError
-from bot.config.policy import ChannelId, ToolPolicy, Who
+from bot.config.policy import ChannelId, ToolPattern, ToolPolicy, Who
 from bot.models import ModelSettings
 from tools.options import ConfigPath, Section
 from tools.settings import ToolSettings
@@ -30,8 +30,8 @@ class AgentSettings(Section):
 
 class ChannelSettings(Section):
     instructions: str = ""
-    tools: tuple[str, ...] | None = None
-    first_tool: str | None = None
+    tools: tuple[ToolPattern, ...] | None = None
+    first_tool: ToolPattern | None = None
 
 
 class BudgetSettings(Section):
@@ -49,7 +49,7 @@ class CanarySettings(Section):
     name: str = Field(default="candidate", min_length=1)
     share: float = Field(default=0.1, ge=0, le=1)
     prompt: str | None = None
-    descriptions: dict[str, str] = Field(default_factory=dict)
+    descriptions: dict[ToolPattern, str] = Field(default_factory=dict)
     files: tuple[ConfigPath, ...] = ()
     model: ModelSettings | None = None
 
@@ -66,7 +66,7 @@ class Config(ToolSettings):
     agent: AgentSettings = AgentSettings()
     channels: dict[ChannelId, ChannelSettings] = Field(default_factory=dict)
     budget: BudgetSettings = BudgetSettings()
-    policy: dict[str, ToolPolicy] = Field(default_factory=dict)
+    policy: dict[ToolPattern, ToolPolicy] = Field(default_factory=dict)
     canary: CanarySettings | None = None
 
 

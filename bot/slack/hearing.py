@@ -17,6 +17,7 @@ from storage.records import Incoming, Thread
 
 MAX_EARLIER_MESSAGES = 500
 MAX_PAGES = 25
+MAX_NAMES = 30
 MAX_FILES = 10
 MAX_TEXT_BYTES = 1_000_000
 MAX_IMAGE_BYTES = 5_000_000
@@ -90,9 +91,10 @@ class Hearing:
             if "bot" in event
             else await self._who(item.user)
         )
-        names = {id: (await self._who(id)).name for id in sorted(mentioned_users(event["text"]))[:30]}
+        text = event["text"].removeprefix(f"<@{self._api.identity['user_id']}> ")
+        names = {id: (await self._who(id)).name for id in sorted(mentioned_users(text))[:MAX_NAMES]}
         change = None if item.kind != "edit" else "deleted" if event.get("deleted") else "edited"
-        return Heard(item.ts, speaker, plain(event["text"], names), change)  # type: ignore[arg-type]
+        return Heard(item.ts, speaker, plain(text, names), change)  # type: ignore[arg-type]
 
     async def _who(self, id: str) -> Person:
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import warnings
 from collections import deque
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,6 +13,9 @@ from bot.slack.markdown import Preview
 from bot.words import say
 from storage import Store
 from storage.records import Outgoing, Thread, Turn
+
+# Its successor, agents.sessions.setStatus, needs the app declared an agent, which locks guests out.
+warnings.filterwarnings("ignore", "assistant.threads.setStatus is deprecated")
 
 NAME_TOOL_AFTER_SECONDS = 0.3  # a quicker tool's name could not be read
 RENEW_STATUS_SECONDS = 90  # Slack drops a status after two minutes

@@ -49,7 +49,7 @@ _ORDER = re.compile(r"\bSO\d+\b", _FLAGS)
 _QUANTITY = re.compile(r"(?:\b|(?<=x))(\d{1,6})(?:\b|(?=x))", _FLAGS)
 _NUMERAL = re.compile(r"(?<![一二两三四五六七八九十百千])([一二两三四五六七八九十])[个件台把只]")
 _NUMERALS = {numeral: value for value, numeral in enumerate("一二三四五六七八九十", 1)} | {"两": 2}
-_NOTICE = re.compile(r"(\w+) \{.*? has its outcome: (.*)", re.DOTALL)
+_NOTICE = re.compile(r"(\w+) \{.*?\}: (.*)", re.DOTALL)
 _CHINESE = re.compile(r"[\u4e00-\u9fff]")
 _CHARACTERS_A_CHUNK = 8
 
