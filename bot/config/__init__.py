@@ -39,7 +39,9 @@ def load_environment(folder: Path) -> Mapping[str, str]:
 
     for line in parse_stream(StringIO(_read(folder / ".env"))):
         if line.error or (line.key and line.value is None):
-            raise ConfigError(f".env, line {line.original.line}: write each line as NAME=value.")
+            text = line.original.string  # it starts with the blank lines before it
+            number = line.original.line + text[: -len(text.lstrip())].count("\n")
+            raise ConfigError(f".env, line {number}: write each line as NAME=value.")
         if line.key and line.value:
             os.environ.setdefault(line.key, line.value)
     return os.environ

@@ -14,6 +14,8 @@ from bot.slack.api import SlackApi, SlackError
 from bot.slack.directory import Directory, plain_name
 from bot.slack.markup import mentioned_users, message_text, plain
 from storage.records import Incoming, Thread
+from tools.text import decode
+from tools.threads import in_thread
 
 MAX_EARLIER_MESSAGES = 500
 MAX_PAGES = 25
@@ -112,8 +114,10 @@ class Hearing:
                 return replace(heard, images=[*heard.images, f"data:{kind};base64,{data}"])
             if not (kind.startswith(TEXT_TYPES) or name.lower().endswith(".csv")):
                 raise Unread("kind")
-            text = decode(await self._download(file, MAX_TEXT_BYTES))
+            text = await in_thread(decode, await self._download(file, MAX_TEXT_BYTES))
             return replace(heard, text=f"{heard.text}\n[Attachment {name}]\n{text}\n[End of attachment]")
+        except UnicodeError:
+            return replace(heard, unread=[*heard.unread, (name, "unread_encoding")])
         except Unread as why:
             return replace(heard, unread=[*heard.unread, (name, f"unread_{why}")])
 
@@ -145,10 +149,3 @@ class Hearing:
 
 class Unread(Exception):
     """Why an attachment was not read: the end of a key in the catalogue."""
-
-
-def decode(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise Unread("encoding") from None

@@ -93,7 +93,7 @@ async def test_other_conversations_are_not_stored(bot):
 
 async def test_text_files_are_read_and_others_are_named(bot):
     files = [
-        File("orders.csv", "\ufeff订单,数量\nSO1,3".encode()),
+        File("orders.csv", "订单,数量\nSO1,3".encode("gbk")),
         File("scan.pdf", b"%PDF"),
         File("photo.png", b"png"),
         File("huge.txt", b"x" * 1_000_001),

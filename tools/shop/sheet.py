@@ -1,10 +1,8 @@
 """A CSV file as a spreadsheet saved it, read into typed rows or into problems by line."""
 
-import codecs
 import csv
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from io import StringIO
@@ -14,6 +12,7 @@ from typing import Any
 
 from tools.shop import cells
 from tools.shop.layouts import LAYOUTS, REFUND_STATUSES, STATUSES, Column, plain
+from tools.text import decode
 
 MAX_FILE_BYTES = 100 * 1024 * 1024
 HEADER_WITHIN = 30
@@ -86,17 +85,10 @@ def _text_of(path: Path) -> str:
         raise ImportFailed(f"{path}: {error.strerror}.") from error
     if len(data) > MAX_FILE_BYTES:
         raise ImportFailed(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB; split it.")
-    with suppress(UnicodeDecodeError):
-        return data.decode(
-            "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
-        )
-    with suppress(UnicodeDecodeError):
-        text = data.decode("gb18030")  # What Chinese Excel saves.
-        # Western accents can pass for GBK, but give mostly characters outside everyday Chinese.
-        wide = re.sub(r"[\0-\x7f]+", "", text)
-        if len(wide.encode("gb2312", "ignore")) > len(wide):
-            return text
-    raise ImportFailed(f'{path} is not text in UTF-8, UTF-16 or GBK. Save it as "CSV UTF-8".')
+    try:
+        return decode(data)
+    except UnicodeError:
+        raise ImportFailed(f'{path} is not text in UTF-8, UTF-16 or GBK. Save it as "CSV UTF-8".') from None
 
 
 def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str] | csv.Error]]:
