@@ -1,0 +1,43 @@
+"""The rows that set Errand beside its peers."""
+
+import asyncio
+from statistics import median
+
+from tests.benchmarks.report import percentile, versus_peers
+from tests.benchmarks.rig import contenders, interleaved, turn_costs
+
+
+async def _cpu(options, measure, times, *, rounds, **turn):
+    async with contenders(options) as bots:
+        costs = await turn_costs(bots, rounds=options.size(rounds), **turn)
+    return versus_peers(measure, dict(zip(options.contenders, costs, strict=True)), times)
+
+
+async def cpu40(options):
+    yield await _cpu(options, "CPU a turn, 40 messages of history", 3, rounds=7, turns=4)
+
+
+async def cpu200(options):
+    yield await _cpu(options, "CPU a turn, 200 messages", 5, rounds=5, turns=2, history=200)
+
+
+async def paced(options):
+    measure = "CPU a turn, 40 messages, 1 ms between chunks"
+    yield await _cpu(options, measure, 2, rounds=5, turns=3, chunk_delay=0.001)
+
+
+async def latency(options):
+    rounds, width = options.size(3), options.size(50, least=5)
+    async with contenders(options) as bots:
+        grown = await asyncio.gather(*(bot.threads(rounds * width, 40) for bot in bots))
+        threads = dict(zip(bots, grown, strict=True))
+
+        async def burst(bot, number):
+            await asyncio.gather(*(other.rest() for other in bots))
+            chosen = [threads[bot].pop() if number else None for _ in range(width)]
+            return await asyncio.gather(*map(bot.turn, chosen))
+
+        bursts = dict(zip(options.contenders, await interleaved(bots, rounds, burst), strict=True))
+    for label, share in (("p50", 0.5), ("p99", 0.99)):
+        figures = {name: median(percentile(waits, share) for waits in bursts[name]) for name in bursts}
+        yield versus_peers(f"mention to answer, {width} threads at once, 40 messages: {label}", figures, 3)
