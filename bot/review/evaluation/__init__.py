@@ -1,0 +1,1 @@
+"""`errand eval`: cases from a YAML file, run through the real loop and graded."""
