@@ -10,3 +10,4 @@ migrations = Migrations("errand")
 @migrations()
 def m001_schema(db: Database) -> None:
     db.executescript(files("storage").joinpath("schema.sql").read_text(encoding="utf-8"))
+    db.executescript(files("storage").joinpath("views.sql").read_text(encoding="utf-8"))

@@ -1,0 +1,1 @@
+"""Looking back: the log, statistics, the canary, replay and eval. Slack and the terminal share it."""
