@@ -39,8 +39,7 @@ class Runtime:
         self.toolbox = Toolbox(self._on_source_change)
         self._config, self._environ = config, environ
         self._source_changed = False
-        self._seen: object = None
-        self._loaded: object = None
+        self._seen = self._tried = _stamp(config)
 
     async def __aenter__(self) -> Self:
         try:
@@ -58,22 +57,22 @@ class Runtime:
         await self.toolbox.close()
         await self.services.models.close()
 
-    async def follow(self, folder: Path) -> None:
+    async def follow(self) -> None:
         """Look at the files once. A change loads at the next look, when the editor has finished writing."""
-        stamp, previous = await asyncio.to_thread(self._stamp, folder), self._seen
-        self._seen, self._loaded = stamp, self._loaded or stamp
-        if stamp == previous != self._loaded:
-            self._loaded = stamp
-            await self._reload(folder)
-        elif self._source_changed:
-            await self._reload(None)
+        stamp, previous = await asyncio.to_thread(_stamp, self._config), self._seen
+        self._seen = stamp
+        if stamp == previous != self._tried or self._source_changed:
+            await self._reload(edited=stamp == previous != self._tried)
 
-    async def _reload(self, folder: Path | None) -> None:
+    async def _reload(self, *, edited: bool) -> None:
         services, before, self._source_changed = self.services, self.services.setup, False
         try:
-            config = load_config(folder, self._environ) if folder else before.config
-            check_model(config)
-            await self._load(config)
+            if edited:
+                self._tried = self._seen
+                self._config = load_config(self._config.folder, self._environ)
+                self._tried = _stamp(self._config)  # it may name other files
+                check_model(self._config)
+            await self._load(self._config if edited else before.config)
         except (ConfigError, LoadError) as error:
             why = services.secrets.hide(str(error))
             await services.store.audit("", "reload refused", why)
@@ -88,24 +87,23 @@ class Runtime:
 
     async def _load(self, config: Config) -> None:
         self.services.secrets.learn(config, self._environ)
-        self.services.setup = await load_setup(config, self.toolbox, self.agent.helpers)
+        self.services.setup = await load_setup(
+            config, self.toolbox, self.agent.helpers, self.services.workspace
+        )
         for source, why in self.toolbox.problems().items():
             self.services.alert("alert_source", source, source=source, why=why)
 
-    def _stamp(self, folder: Path) -> object:
-        config = self.services.setup.config
-        paths = [folder / FILE, *(api.openapi for api in config.api.values() if api.openapi)]
-        for path in (*config.tools.files, *(config.canary.files if config.canary else ())):
-            paths += sorted(path.rglob("*.py")) if path.is_dir() else [path]
-        return [
-            (path, stat.st_mtime_ns, stat.st_size)
-            for path in paths
-            if path.exists()
-            for stat in [path.stat()]
-        ] or True
-
     def _on_source_change(self) -> None:
         self._source_changed = True
+
+
+def _stamp(config: Config) -> list[tuple[Path, int, int]]:
+    """Polled, because the database beside the files would wake a watcher at every commit."""
+    paths = [config.folder / FILE, *(api.openapi for api in config.api.values() if api.openapi)]
+    for path in (*config.tools.files, *(config.canary.files if config.canary else ())):
+        paths += sorted(path.rglob("*.py")) if path.is_dir() else [path]
+    stats = [(path, path.stat()) for path in paths if path.exists()]
+    return [(path, stat.st_mtime_ns, stat.st_size) for path, stat in stats]
 
 
 def check_model(config: Config) -> None:

@@ -59,7 +59,7 @@ class Service:
             await enter(self._connection)
             for seconds, chore in (
                 (TICK_SECONDS, self.runtime.agent.approvals.keep_time),
-                (TICK_SECONDS, lambda: self.runtime.follow(self._folder)),
+                (TICK_SECONDS, self.runtime.follow),
                 (RETENTION_EVERY_SECONDS, self._apply_retention),
             ):
                 stack.callback(asyncio.create_task(_every(seconds, chore)).cancel)

@@ -39,14 +39,14 @@ class Outbox(Database):
         post(tx, rows)
 
     @transaction
-    def open_preview(self, tx: Transaction, row: Outgoing) -> None:
-        OUTBOX.insert(tx, row)
+    def open_preview(self, tx: Transaction, row: Outgoing) -> int:
+        drop_preview(tx, row.turn_id or 0)  # one that an earlier attempt left
+        return OUTBOX.insert(tx, row)
 
     @transaction
-    def resend_unsent(self, tx: Transaction) -> list[Outgoing]:
-        """At start-up. Previews have lost their writer, so they are dropped."""
-        rows = OUTBOX.update(tx, {"state": "pending"}, UNSENT)
-        return sorted(rows, key=lambda row: row.id)
+    def unsent(self, tx: Transaction) -> list[Outgoing]:
+        """At start-up. A preview is not among them: its turn resumes, and overwrites it."""
+        return sorted(OUTBOX.select(tx, f"{UNSENT} AND state = 'pending'"), key=lambda row: row.id)
 
     @transaction
     def record_delivery(self, tx: Transaction, row: Outgoing, *, whole: bool) -> None:

@@ -219,6 +219,10 @@ class Card:
     """Earlier like calls that are open, ran recently or have an unknown outcome."""
 
 
+UNKNOWN_TS = ""
+"""A stream may have been started, but Slack's reply to that was never recorded."""
+
+
 @dataclass(slots=True)
 class Outgoing:
     kind: Literal["answer", "remark", "notice", "card"]

@@ -12,7 +12,7 @@ from tools.registry import Registry
 
 ANYWHERE = ""
 """In place of a channel, to list what someone could use in at least one."""
-HELPERS = "errand"
+HELPERS = "errand:helpers"
 """The group of the agent's own tools. They come with any other tool, and never alone."""
 
 

@@ -1,22 +1,19 @@
 """Whether a call needs approval, and whose."""
 
 import operator
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
-from fnmatch import filter as matching
 from typing import Any, Self
 
 import jmespath
 
-from bot.agent.access import patterns_for
-from bot.agent.workspace import Person, Workspace, expand, is_group
+from bot.agent.access import HELPERS, patterns_for
+from bot.agent.workspace import Person, Workspace, expand
 from bot.config.policy import ToolPolicy, When
 from bot.config.settings import Config
 from storage.records import Rule
 from tools.definition import Arguments, Tool
-from tools.registry import Registry
 
 DEFAULTS = ToolPolicy.model_validate({"quorum": 1, "self_approval": True, "remind": "24h", "expire": "72h"})
 COMPARISONS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
@@ -27,6 +24,8 @@ class Policy:
 
     def __init__(self, tool: Tool, config: Config) -> None:
         tables = [(pattern, config.policy[pattern]) for pattern in patterns_for(tool.name, config)]
+        if tool.group == HELPERS:
+            tables = []
         own = config.policy.get(tool.name)
         settings, source = DEFAULTS, "default"
         for pattern, table in tables:
@@ -34,6 +33,7 @@ class Policy:
             if table.approvers:
                 source = f"policy.{pattern}"
         self.remind, self.expire = settings.remind or 0, settings.expire or 0
+        self.users = settings.users
         self.base = Rule(
             name=source,
             approvers=list(settings.approvers or ()),
@@ -125,33 +125,3 @@ class Panel:
 
     def satisfied_by(self, voters: Collection[str]) -> bool:
         return all(len(people.keys() & voters) >= rule["quorum"] for rule, people in self.seats)
-
-
-def policy_faults(config: Config, registry: Registry, *, all_loaded: bool) -> Iterator[str]:
-    """What would make a policy do nothing, or leave a card that nobody can approve."""
-    for pattern in config.policy:
-        names = matching(registry, pattern)
-        if not names and all_loaded:
-            yield f"[policy.{pattern}] names no known tool. `errand tools list` shows the names."
-        for tool in (registry[name] for name in names):
-            policy = Policy(tool, config)
-            for rule in (policy.base, *(rule for _, rule in policy.conditions)):
-                yield from (f"[policy.{pattern}] {fault}" for fault in _rule_faults(rule))
-            for when, _ in policy.conditions:
-                yield from (f"[[policy.{pattern}.when]] {fault}" for fault in _value_faults(when, tool))
-
-
-def _rule_faults(rule: Rule) -> Iterator[str]:
-    approvers: Sequence[str] = rule["approvers"]
-    if not approvers and not (rule["self_approval"] and rule["quorum"] == 1):
-        yield "can never be met by the asker alone. Add `approvers`."
-    elif approvers and not any(map(is_group, approvers)) and rule["quorum"] > len(set(approvers)):
-        yield f"needs {rule['quorum']} approvals from {len(set(approvers))}. Add approvers or lower `quorum`."
-
-
-def _value_faults(when: When, tool: Tool) -> Iterator[str]:
-    if "facts." in when.value and not tool.lookup:
-        yield f"reads facts, but {tool.name} has no lookup. Give it one, or test an argument."
-    for name in re.findall(r"\barguments\.(\w+)", when.value):
-        if name not in tool.parameters.get("properties", {}):
-            yield f"reads arguments.{name}, but {tool.name} has no such parameter. Check the spelling."

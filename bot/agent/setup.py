@@ -1,16 +1,18 @@
 """One immutable snapshot of the configuration. A turn runs on one from start to end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import filter as matching
 
 from bot.agent.access import Access
-from bot.agent.policy import Policy, policy_faults
+from bot.agent.faults import find_faults
+from bot.agent.policy import Policy
+from bot.agent.workspace import Workspace
 from bot.config import FILE, ConfigError
 from bot.config.settings import Config
 from bot.models import ModelSettings
 from tools.definition import Tool
 from tools.registry import Registry
+from tools.threads import in_thread
 from tools.toolbox import Toolbox, load_files
 
 DEFAULT_PROMPT = """\
@@ -46,16 +48,14 @@ class Setup:
         return f"{prompt}\n\n{settings.instructions}" if settings and settings.instructions else prompt
 
 
-async def load_setup(config: Config, toolbox: Toolbox, helpers: Sequence[Tool]) -> Setup:
+async def load_setup(
+    config: Config, toolbox: Toolbox, helpers: Sequence[Tool], workspace: Workspace
+) -> Setup:
     canary = config.canary
-    added = load_files(canary.files) if canary else []
+    added = await in_thread(load_files, canary.files) if canary else []
     everything = await toolbox.load(config, [*helpers, *added])
-    all_loaded = not toolbox.problems()  # a server that is down may own a name that nothing else does
-    faults = [*policy_faults(config, everything, all_loaded=all_loaded), *_model_faults(config)]
-    if all_loaded:
-        faults += _name_faults(config, everything)
-    if faults:
-        raise ConfigError("\n".join(f"{FILE}: {fault}" for fault in dict.fromkeys(faults)))
+    if faults := await find_faults(config, everything, workspace, all_loaded=not toolbox.problems()):
+        raise ConfigError("\n".join(f"{FILE}: {fault}" for fault in faults))
     if not canary:
         return Setup(config, everything)
 
@@ -69,22 +69,3 @@ async def load_setup(config: Config, toolbox: Toolbox, helpers: Sequence[Tool]) 
     candidate = config.model_copy(update={"agent": agent, "model": canary.model or config.model})
     setup.candidate = Setup(candidate, Registry(reworded), canary.name)
     return setup
-
-
-def _model_faults(config: Config) -> Iterator[str]:
-    if (config.budget.user_cost, config.budget.total_cost) != (None, None) and not config.model.prices:
-        yield "[budget] limits cost, but the model has no prices. Add [model.prices]."
-
-
-def _name_faults(config: Config, registry: Registry) -> Iterator[str]:
-    fix = "`errand tools list` shows the names."
-    for channel, settings in config.channels.items():
-        for pattern in (*(settings.tools or ()), *filter(None, [settings.first_tool])):
-            if not matching(registry, pattern):
-                yield f"[channels.{channel}] names {pattern}, which is no known tool. {fix}"
-        first = settings.first_tool
-        if first and settings.tools is not None and not any(matching([first], p) for p in settings.tools):
-            yield f"[channels.{channel}] has a first_tool that is not among its tools. Add it to them."
-    for name in config.canary.descriptions if config.canary else ():
-        if name not in registry:
-            yield f"[canary.descriptions] names {name}, which is no known tool. {fix}"

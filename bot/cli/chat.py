@@ -1,6 +1,5 @@
 import asyncio
 from collections import deque
-from pathlib import Path
 
 import click
 import orjson
@@ -36,11 +35,10 @@ async def _chat(user: str, channel: str) -> None:
     check_model(config)
     async with scratch_runtime(config, workspace) as runtime:
         terminal, thread_ts = _Terminal(runtime), None
-        await runtime.follow(Path.cwd())
         while (text := await _read("you> ")) is not None:
             if text.strip():
                 for _ in range(2):  # a change loads at the second look
-                    await runtime.follow(Path.cwd())
+                    await runtime.follow()
                 arrival = workspace.arrival(text, thread_ts, user, channel)
                 thread_ts = arrival.thread_ts
                 await runtime.agent.receive(arrival)

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, PrivateAttr, ValidationError
 
 from bot.config import DEFAULT_DATABASE, FILE, ConfigError
 from bot.config.policy import ChannelId, ToolPattern, ToolPolicy, Who
@@ -68,6 +68,14 @@ class Config(ToolSettings):
     budget: BudgetSettings = BudgetSettings()
     policy: dict[ToolPattern, ToolPolicy] = Field(default_factory=dict)
     canary: CanarySettings | None = None
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    def model_post_init(self, context: Any) -> None:
+        self._folder = context["folder"] if context else self._folder
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
 
 
 def parse_config(document: dict[str, Any], folder: Path, environ: Mapping[str, str]) -> Config:

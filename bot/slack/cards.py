@@ -21,7 +21,7 @@ from bot.slack.blocks import (
 from bot.slack.markdown import visible
 from bot.slack.messages import Post, notification
 from bot.words import catalogue, say
-from storage.records import Call, Card, Thread
+from storage.records import Call, Card
 
 VALUE_CHARACTERS = 6000  # for a card's arguments and facts together
 LONGEST_VALUE = 1500
@@ -31,8 +31,6 @@ MARKS = {"waiting": "⏳", "approved": "⏳", "running": "⏳", "done": "✅", "
 
 
 def shown(value: Any) -> str:
-    if value is None:
-        return "—"
     return visible(value if isinstance(value, str) and value.strip() else orjson.dumps(value).decode())
 
 
@@ -40,13 +38,13 @@ def values_of(call: Call) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]
     """Its arguments and its facts, whole."""
 
     def pairs(values: dict[str, Any] | None) -> list[tuple[str, str]]:
-        return [(shown(name).replace("\n", "⏎"), shown(value)) for name, value in (values or {}).items()]
+        return [
+            (shown(name).replace("\n", "⏎"), shown(value))
+            for name, value in (values or {}).items()
+            if value is not None
+        ]
 
     return pairs(call.arguments), pairs(call.facts)
-
-
-def thread_link(team_url: str, thread: Thread) -> str:
-    return f"{team_url.rstrip('/')}/archives/{thread.channel}/p{thread.ts.replace('.', '')}"
 
 
 def card_message(card: Card, language: str, away: bool) -> Post:
@@ -65,7 +63,9 @@ def card_blocks(card: Card, language: str, away: bool) -> list[Block]:
     def some(pairs: list[tuple[str, str]]) -> Block:
         return labelled([(shorten(k, 40), shorten(v, limit)) for k, v in pairs[: MAX_VALUES // 2]])
 
-    blocks = [header(visible(call.title)), some(arguments) if arguments else context(words("no_arguments"))]
+    blocks = [header(visible(call.title)), *([some(arguments)] if arguments else [])]
+    if unset := [shown(name) for name, value in call.arguments.items() if value is None]:
+        blocks.append(context(words("not_set", names=shorten(", ".join(unset), 500))))
     if facts:
         blocks += [context(words("facts")), some(facts)]
     if warnings := [*_warnings(card, language), *([words("values_cut")] if cut else [])]:
@@ -76,7 +76,10 @@ def card_blocks(card: Card, language: str, away: bool) -> list[Block]:
     where = (
         "" if not away else words("in_dm") if card.thread.channel[0] == "D" else f"<#{card.thread.channel}>"
     )
-    lines = [f"{words('asked_by', user=f'<@{call.asker}>')} {where} · `{call.id}`", *_history(call, language)]
+    lines = [
+        " · ".join(filter(None, [words("asked_by", user=f"<@{call.asker}>"), where, f"`{call.id}`"])),
+        *_history(call, language),
+    ]
     return [*blocks, context(markup("\n".join(lines))), *actions(_buttons(call, language, cut))]
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -17,7 +18,7 @@ from bot.slack.markdown import escape
 from bot.slack.messages import Post, messages_for
 from bot.slack.workspace import SlackWorkspace
 from storage import StorageError, Store
-from storage.records import Outgoing
+from storage.records import UNKNOWN_TS, Outgoing
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class Delivery:
 
     async def start(self, services: Services) -> None:
         self._services = services
-        unsent = await self._store.resend_unsent()
+        unsent = await self._store.unsent()
         self._store.on_outgoing = self._enqueue
         for row in unsent:
             self._maybe_posted.add(row.id)
@@ -108,6 +109,10 @@ class Delivery:
             await self._deliver_card(row, row.call_id)
             return
         posts = messages_for(row)
+        if row.ts == UNKNOWN_TS:
+            row.ts = await self._find(
+                row, lambda message: not (message.get("text") or message.get("metadata"))
+            )
         if row.ts and not row.parts_sent:
             if await self._overwrite_preview(row, posts[0] if posts else None):
                 row.parts_sent = 1
@@ -146,7 +151,9 @@ class Delivery:
 
     async def _post(self, row: Outgoing, part: int, post: Post) -> str:
         mark = {"event_type": MARK, "event_payload": {"id": f"{row.id}-{row.created_at:.3f}-{part}"}}
-        if row.id in self._maybe_posted and (ts := await self._find(row, mark)):
+        if row.id in self._maybe_posted and (
+            ts := await self._find(row, lambda m: m.get("metadata") == mark)
+        ):
             return ts
         common = {"channel": row.channel, "thread_ts": row.thread_ts, "metadata": mark}
         common |= {"unfurl_links": False, "unfurl_media": False}  # type: ignore[dict-item]
@@ -164,8 +171,8 @@ class Delivery:
         self._workspace.posted(row.channel, row.thread_ts)
         return str(reply["ts"])
 
-    async def _find(self, row: Outgoing, mark: dict[str, Any]) -> str | None:
-        """Posting has no idempotency key, so a post whose reply was lost is looked for by its metadata."""
+    async def _find(self, row: Outgoing, is_it: Callable[[dict[str, Any]], bool]) -> str | None:
+        """Posting has no idempotency key, so a message whose reply was lost has to be looked for."""
         method = "conversations.replies" if row.thread_ts else "conversations.history"
         oldest, cursor = f"{row.created_at - CLOCK_SKEW_SECONDS:.6f}", None
         with suppress(Refused):
@@ -175,10 +182,7 @@ class Delivery:
                     include_all_metadata=True, limit=200, cursor=cursor,
                 )  # fmt: skip
                 for message in page["messages"]:
-                    if (
-                        message.get("metadata") == mark
-                        and message.get("bot_id") == self._api.identity["bot_id"]
-                    ):
+                    if is_it(message) and message.get("bot_id") == self._api.identity["bot_id"]:
                         return str(message["ts"])
                 if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
                     break

@@ -8,11 +8,11 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from bot.models import RESTART
-from bot.slack.api import Limited, Refused, SlackApi, SlackError
+from bot.slack.api import Limited, Refused, SlackApi, SlackError, Unsure
 from bot.slack.markdown import Preview
 from bot.words import say
 from storage import Store
-from storage.records import Outgoing, Thread, Turn
+from storage.records import UNKNOWN_TS, Outgoing, Thread, Turn
 
 # Its successor, agents.sessions.setStatus, needs the app declared an agent, which locks guests out.
 warnings.filterwarnings("ignore", "assistant.threads.setStatus is deprecated")
@@ -118,7 +118,7 @@ class SlackProgress:
         self._timer: asyncio.TimerHandle | None = None
         self._starting: asyncio.Task[str | None] | None = None
         self._appending: asyncio.Task[None] | None = None
-        self._streamed = False
+        self._streamed = thread.strikes > 0  # an earlier attempt may have
         if turn:
             self.working(None)
 
@@ -165,18 +165,22 @@ class SlackProgress:
     async def _start(self, turn: Turn) -> str | None:
         """The stream's `ts` is on disk before it holds any text, so that a restart can overwrite it."""
         thread = self._thread
+        row = Outgoing("answer", thread.channel, thread.ts, "", self._language, turn_id=turn.id)
+        row.state, row.ts = "preview", UNKNOWN_TS
+        row.id = await self._store.open_preview(row)
         try:
             reply = await self._api.call(
                 "chat.startStream", 0, channel=thread.channel, thread_ts=thread.ts,
                 recipient_user_id=turn.asker, recipient_team_id=self._api.identity["team_id"],
             )  # fmt: skip
+            row.ts = str(reply["ts"])
+        except Unsure:
+            return None
         except SlackError as error:
+            row.ts = None
             if isinstance(error, Refused) and not error.code.startswith(("channel", "user", "restricted")):
                 self._budget.unavailable_until = time.monotonic() + UNAVAILABLE_SECONDS
-            return None
-        row = Outgoing("answer", thread.channel, thread.ts, "", self._language, turn_id=turn.id)
-        row.state, row.ts = "preview", str(reply["ts"])
-        await self._store.open_preview(row)
+        await self._store.record_delivery(row, whole=False)
         return row.ts
 
     async def _append(self, starting: asyncio.Task[str | None]) -> None:

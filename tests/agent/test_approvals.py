@@ -335,8 +335,8 @@ async def test_a_shared_channel_gets_no_tools_unless_listed(scene):
 
 
 async def test_a_group_too_small_for_its_quorum_refuses_the_call(scene):
-    await scene.start('[policy.place_order]\napprovers = ["S0FINANCE"]\nquorum = 3')
-    assert scene.cards(await scene.ask("order", calls(ORDER), "Nobody can.")) == []
+    await scene.start('[policy.place_order]\napprovers = ["S0FINANCE"]\nquorum = 2\nself_approval = false')
+    assert scene.cards(await scene.ask("order", calls(ORDER), "Nobody can.", user=BOSS)) == []
     assert "Too few people" in scene.told
 
 
@@ -350,6 +350,8 @@ async def test_a_group_too_small_for_its_quorum_refuses_the_call(scene):
         ('[policy.refund]\napprovers = ["@boss"]', "not a Slack id"),
         ('[[policy.refund.when]]\nvalue = "arguments.amount"\nabove = 5', "no such parameter"),
         ('[[policy.place_order.when]]\nvalue = "facts.amount"\nabove = 5', "has no lookup"),
+        ('[policy.refund]\napprovers = ["S0FINANCE"]\nquorum = 3', "3 approvals from 2"),
+        (f'[policy.refund]\nusers = ["{BOSS}"]\napprovers = ["{BOSS}"]\nself_approval = false', "from 0"),
         ("[policy.refund]\nexpire = 72", "with its unit"),
         ("[policy.refund]\naprovers = []", "Did you mean approvers"),
         ("[canary.policy.refund]\napproval = false", "canary.policy is not a setting"),

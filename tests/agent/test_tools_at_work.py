@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from bot.agent.access import HELPERS
 from bot.agent.offer import Offer, tokens_of
 from bot.playground import calls
 from storage.admin import CANARY
@@ -105,7 +106,7 @@ async def test_pooled_public_tools_are_offered_first_time_at_a_tenth_of_the_toke
     )
     await scene.start(tools='files = ["pool.py"]')
     registry = scene.services.setup.registry
-    permitted = frozenset(name for name, tool in registry.items() if tool.group != "errand")
+    permitted = frozenset(name for name, tool in registry.items() if tool.group != HELPERS)
     hits = tokens = 0
     for row in rows:
         offer = Offer(registry, permitted, fast_path=False)
@@ -128,6 +129,14 @@ async def test_a_change_reloads_and_a_broken_one_leaves_the_last_good_set(bot):
     await bot.ask("hello", calls(("get_stock", {"product": "A"})), "42.")
     assert "sample_tools.py" in bot.direct(ADMIN)[0] and "42" in bot.told
     assert "on the shelf" in str(bot.model.requests[-1].tools)
+
+
+async def test_a_new_file_that_was_broken_loads_once_it_is_mended(bot):
+    (bot.folder / "many.py").write_text("def broken(:")
+    bot.configure(tools='files = ["many.py"]')
+    await bot.slack.until(lambda: bot.direct(ADMIN))
+    (bot.folder / "many.py").write_text(MANY)
+    await bot.slack.until(lambda: "about_pelican" in bot.services.setup.registry)
 
 
 async def test_a_tool_that_keeps_failing_is_rested_and_the_operator_told(bot):

@@ -106,7 +106,7 @@ async def test_it_reports_denials_edits_and_late_outcomes(chat):
     edited = {"status": "done", "result": json.dumps(order), "edited_by": "Blair"}
     assert r"5 × a\*b" in await chat.ask("Order 3 of A001", edited)
 
-    notice = f'The earlier call abc, create_order {{"quantity":3}}, has its outcome: {json.dumps(order)}'
+    notice = f'Outcome of the earlier call abc, create_order {{"quantity":3}}: {json.dumps(order)}'
     chat.messages.append({"role": "assistant", "content": "It is waiting."})
     chat.messages.append({"role": "user", "content": f"[Notice from Errand]\n{notice}"})
     assert "**SO9** is placed" in chat.reply().text

@@ -135,12 +135,17 @@ async def test_a_slow_answer_streams_and_ends_whole_with_nothing_repeated(bot, e
     await bot.slack.until(lambda: not bot.slack.status(asked))
 
 
-async def test_a_stream_left_by_a_crash_gives_way_to_the_one_answer(bot, eager):
+async def test_a_stream_left_by_a_crash_is_overwritten(bot, eager, monkeypatch):
     asked, _ = await half_streamed(bot)
+    [stream] = bot.slack.replies(asked)
+    monkeypatch.setattr(progress, "STREAM_AFTER_SECONDS", 60)
     bot.model.script("A fresh answer.")
     await bot.restart()
     await bot.settle()
-    assert markdown(bot, asked) == ["A fresh answer."] and len(bot.said(asked)) == 1
+    assert markdown(bot, asked) == ["A fresh answer."] and [m.ts for m in bot.slack.replies(asked)] == [
+        stream.ts
+    ]
+    await bot.slack.until(lambda: not bot.slack.status(asked))
 
 
 async def test_stop_overwrites_a_stream(bot, eager):
@@ -150,14 +155,17 @@ async def test_stop_overwrites_a_stream(bot, eager):
     assert bot.said(asked) == ["Stopped."]
 
 
-async def test_without_streams_a_slow_answer_is_posted(bot, eager):
-    fault, gate = bot.slack.fail("chat.startStream", error="paid_only"), asyncio.Event()
+@pytest.mark.parametrize(
+    "how", [{"error": "paid_only"}, {"drop": True}, {"drop": True, "after_effect": True}]
+)
+async def test_a_slow_answer_arrives_alone_when_its_stream_fails_to_start(bot, eager, how):
+    fault, gate = bot.slack.fail("chat.startStream", **how), asyncio.Event()
     bot.model.script(Reply(SLOW, gate=gate, gate_after=2))
     asked = await bot.slack.mention(ASKER, "explain")
     await bot.slack.until(lambda: fault.hits)
     gate.set()
     await bot.settle()
-    assert markdown(bot, asked) == ["".join(SLOW)]
+    assert markdown(bot, asked) == ["".join(SLOW)] and len(bot.said(asked)) == 1
 
 
 async def test_a_limited_channel_or_card_holds_up_no_other_answer(bot):

@@ -15,6 +15,7 @@ from tools.sources.passages import passages
 from tools.sources.settings import DocumentSettings
 from tools.sources.source import Overrides
 from tools.terms import terms
+from tools.text import decode
 from tools.threads import in_thread
 
 SUFFIXES = (".md", ".markdown", ".txt")
@@ -113,8 +114,8 @@ class Documents:
             return []
         path = self._folder / name
         try:
-            content = path.read_text(encoding="utf-8-sig")
-        except (OSError, UnicodeDecodeError) as error:
+            content = decode(path.read_bytes()).replace("\r\n", "\n")
+        except (OSError, UnicodeError) as error:
             self._skipped[name] = "make it readable" if isinstance(error, OSError) else "save it as UTF-8"
             return []
         cited = name.encode(errors="replace").decode()

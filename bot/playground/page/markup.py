@@ -12,7 +12,7 @@ from bot.playground.loopback import Json
 Node = str | Json
 Names = Mapping[str, str]  # of users and channels, by id
 
-_REFERENCE = re.compile(r"<((?:[@#!]|https?://|mailto:)[^<>|\s]+)(?:\|([^<>]*))?>")
+_REFERENCE = re.compile(r"<(!date\^[^<>|]+|(?:[@#!]|https?://|mailto:)[^<>|\s]+)(?:\|([^<>]*))?>")
 _MRKDWN = re.compile(
     rf"{_REFERENCE.pattern}"
     r"|```\n?(?P<pre>(?s:.+?))```|`(?P<code>[^`\n]+)`"

@@ -83,7 +83,7 @@ async def test_hidden_files_and_links_that_lead_outside_are_left_out(search, fol
 
 
 async def test_a_file_that_cannot_be_read_is_named_until_it_is_fixed(search, folder, sources):
-    (folder / "old.txt").write_text("保修一年", encoding="gbk")
+    (folder / "old.txt").write_text("Cafés à Noël", encoding="cp1252")
     assert await sources.check() == {"documents": "Not searched: old.txt (save it as UTF-8)."}
     (folder / "old.txt").write_text("保修一年")
     assert await search("保修")
