@@ -42,14 +42,15 @@ class Service:
         check_model(config)
         async with AsyncExitStack() as stack:
             enter = stack.enter_async_context
-            if await enter(_sole_server(config.database)):
-                config = load_config(self._folder, self._environ)  # it may have changed during the wait
+            await enter(_sole_server(config.database))
             self.store = await enter(Store(config.database))
             api = await enter(SlackApi(credentials))
             workspace = SlackWorkspace(api, self.store)
             stack.push_async_callback(workspace.close)
             self.delivery = Delivery(api, self.store, workspace)
             stack.push_async_callback(self.delivery.close)
+            config = load_config(self._folder, self._environ)  # a standby may have waited for weeks
+            check_model(config)
             self.runtime = await enter(Runtime(config, self.store, workspace, self._environ, self._secrets))
             self.runtime.services.models.get(config.model)  # imports the client now, not in the first turn
             await self.delivery.start(self.runtime.services)
@@ -124,8 +125,8 @@ async def _metrics(request: web.Request) -> web.Response:
 
 
 @asynccontextmanager
-async def _sole_server(database: Path) -> AsyncIterator[bool]:
-    """Hold the database's lock. Yields whether this process had to stand by for it."""
+async def _sole_server(database: Path) -> AsyncIterator[None]:
+    """Hold the database's lock, standing by for as long as another process has it."""
     lock, waited = FileLock(f"{database.resolve()}.lock", mode=0o600), False
     while not lock.is_locked:
         try:
@@ -140,7 +141,7 @@ async def _sole_server(database: Path) -> AsyncIterator[bool]:
                 f"{lock.lock_file} can't be made: {error.strerror}. Make its folder writable."
             ) from None
     try:
-        yield waited
+        yield
     finally:
         lock.release()
 
