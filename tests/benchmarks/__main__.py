@@ -7,14 +7,12 @@ from pathlib import Path
 import click
 import uvloop
 
-from tests.benchmarks import comparisons
+from tests.benchmarks import comparisons, features, growth, limits, long_log
 from tests.benchmarks.report import HEADER, Line, setting
 from tests.benchmarks.rig import CONTENDERS, PEERS_BIN, Options
 
-ROWS = {
-    row.__name__: row
-    for row in (comparisons.cpu40, comparisons.cpu200, comparisons.paced, comparisons.latency)
-}
+PARTS = (comparisons, growth, long_log, features, limits)
+ROWS = {row.__name__: row for module in PARTS for row in module.ROWS}
 
 
 @click.command(epilog=f"The rows: {', '.join(ROWS)}.")

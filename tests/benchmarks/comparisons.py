@@ -1,10 +1,11 @@
 """The rows that set Errand beside its peers."""
 
 import asyncio
+import time
 from statistics import median
 
-from tests.benchmarks.report import percentile, versus_peers
-from tests.benchmarks.rig import contenders, interleaved, turn_costs
+from tests.benchmarks.report import Line, duration, megabytes, percentile, versus_peers
+from tests.benchmarks.rig import contenders, interleaved, running, turn_costs
 
 
 async def _cpu(options, measure, times, *, rounds, **turn):
@@ -41,3 +42,34 @@ async def latency(options):
     for label, share in (("p50", 0.5), ("p99", 0.99)):
         figures = {name: median(percentile(waits, share) for waits in bursts[name]) for name in bursts}
         yield versus_peers(f"mention to answer, {width} threads at once, 40 messages: {label}", figures, 3)
+
+
+async def crowd(options):
+    width, answered, acks, peaks = options.size(1000), {}, {}, {}
+    for name in options.contenders:
+        async with running(options, name) as bot:
+            await bot.turn()
+            await bot.rest()
+            bot.slack.forget()
+            started = time.perf_counter()
+            waits = await asyncio.gather(*(bot.turn(delay=2) for _ in range(width)), return_exceptions=True)
+            await bot.rest()
+            answered[name] = [wait for wait in waits if isinstance(wait, float)]
+            # From the start of the burst, since an event that is sent again has its clock reset.
+            asks = [
+                sent for sent in bot.slack.envelopes if "Where is" in sent.payload["event"].get("text", "")
+            ]
+            acks[name] = percentile([sent.sent_at + sent.latency - started for sent in asks], 0.99)
+            peaks[name] = bot.status("VmHWM")
+
+    def cells(figures, show):
+        return show(figures["errand"]), ", ".join(f"{n} {show(figures[n])}" for n in options.contenders[1:])
+
+    measure = f"{width:,} threads at once, model taking 2 s"
+    shown = cells(answered, lambda waits: f"{len(waits):,} in {duration(max(waits, default=0))}")
+    yield Line(f"{measure}: answered", *shown, target="all", met=len(answered["errand"]) == width)
+    yield Line(f"{measure}: ack p99", *cells(acks, duration), target="under 300 ms", met=acks["errand"] < 0.3)
+    yield versus_peers(f"{measure}: peak memory", peaks, 2, megabytes)
+
+
+ROWS = (cpu40, cpu200, paced, latency, crowd)

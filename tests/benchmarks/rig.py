@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import gc
 import re
+import resource
 import sys
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -12,17 +13,19 @@ from itertools import count
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from bot.playground import BOT, LocalSlack, Reply, ScriptedModel, calls, text_of
 from bot.playground.model.requests import content_text
 from tests.benchmarks import toolset
-from tests.scene import ASKER, ROOT, Scene
+from tests.scene import ADMIN, ASKER, ROOT, Scene
 
 PEERS_BIN = ROOT / ".venv-bench" / "bin"
 PEERS = {"agno": "on_agno", "openai-agents": "on_openai_agents", "floor": "floor"}
 CONTENDERS = ("errand", *PEERS)
 NO_TELEMETRY = {"AGNO_TELEMETRY": "false", "OPENAI_AGENTS_DISABLE_TRACING": "1", "OTEL_SDK_DISABLED": "true"}
 WIDE_WINDOW = "[model]\ncontext_tokens = 1_000_000"
+EXTRA_TOOLS = Path(__file__).with_name("extra_tools.py")
 MESSAGES_A_TURN = 5  # the question, the calls, two results and the answer
 CHUNKS = 60
 PATIENCE = 120
@@ -42,6 +45,15 @@ class Options:
 class Thread:
     root: object = None
     history: int | None = 0  # the messages that the model must be sent; None where folds make it vary
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
+
+    @classmethod
+    def median(cls, costs):
+        return cls(*map(median, zip(*costs, strict=True)))
 
 
 class WatchedSlack(LocalSlack):
@@ -70,28 +82,37 @@ class WatchedSlack(LocalSlack):
             arrival.set_result(now)
         return super().store(message, **options)
 
+    def forget(self):
+        """Drop what is kept for tests to look at, which a long run could not hold."""
+        for record in (self.calls, self.envelopes, self._events, self._status_history):
+            record.clear()
+
 
 class Bot(Scene):
     def __init__(self, name, folder, slack, model, options):
         super().__init__(folder, slack, model)
         self.name, self.options = name, options
         self.offered = range(20, 21)  # how many tools a request may hold
+        self.memory_cap = None
         self._numbers, self._plans, self._spies = count(100_000), {}, []
         model.responder = self._respond
 
     # The process
 
-    def set_up(self, toml=WIDE_WINDOW, *, tool_count=20, files=(), builtin=()):
+    def set_up(self, toml=WIDE_WINDOW, *, tool_count=20, files=()):
         offer = f"globals().update((f.__name__, tool(f, read_only=True)) for f in functions({tool_count}))"
         source = f"{Path(toolset.__file__).read_text()}\nfrom tools import tool\n{offer}\n"
         (self.folder / "toolset.py").write_text(source)
-        self.configure(toml, tools=f"files = {['toolset.py', *map(str, files)]}\nbuiltin = {[*builtin]}")
-        if tool_count != 20 or files or builtin:
+        self.configure(toml, tools=f"files = {['toolset.py', *map(str, files)]}")
+        if tool_count != 20 or files:
             self.offered = range(2, 25)
 
     async def launch(self, *arguments, stderr):
         if self.name == "errand":
-            return await super().launch(*arguments, stderr=stderr)
+            process = await super().launch(*arguments, stderr=stderr)
+            if self.memory_cap:
+                resource.prlimit(process.pid, resource.RLIMIT_DATA, (self.memory_cap, self.memory_cap))
+            return process
         environ = self.environ | NO_TELEMETRY | {"PYTHONPATH": str(ROOT), "HOME": str(self.folder)}
         command = PEERS_BIN / "python", "-m", f"tests.benchmarks.peers.{PEERS[self.name]}"
         return await asyncio.create_subprocess_exec(
@@ -99,18 +120,19 @@ class Bot(Scene):
         )
 
     async def boot(self):
-        """The seconds until it is connected to Slack."""
+        """What it costs to get connected to Slack."""
         started = time.perf_counter()
         await self.run_process()
         seconds = time.perf_counter() - started
         assert self.process.returncode is None, f"{self.name} did not start"
         self._clock = ctypes.c_int()
         ctypes.CDLL(None).clock_getcpuclockid(self.process.pid, ctypes.byref(self._clock))
+        cost = Cost(seconds, self.cpu())
         if self.name == "errand":
             print(f"  errand is process {self.process.pid}, in {self.folder}", file=sys.stderr)
             if self.options.profile:
                 await self._spy()
-        return seconds
+        return cost
 
     async def _spy(self):
         self.options.profile.mkdir(parents=True, exist_ok=True)
@@ -149,6 +171,56 @@ class Bot(Scene):
         except OSError:  # a thread has just ended
             return True
         return any(stat.rpartition(") ")[2][0] in "RD" for stat in stats)
+
+    async def cost(self, action):
+        """The time until the awaitable is done, and the CPU until the bot is."""
+        await self.rest()
+        started, before = time.perf_counter(), self.cpu()
+        await action
+        seconds = time.perf_counter() - started
+        await self.rest()
+        return Cost(seconds, self.cpu() - before)
+
+    async def cli_cost(self, *arguments, prints=""):
+        started, before = time.perf_counter(), _children_cpu()
+        code, output = await self.cli(*arguments)
+        assert code == 0 and prints in output, output[-1000:]
+        return Cost(time.perf_counter() - started, _children_cpu() - before)
+
+    # What people do
+
+    async def exchange(self, text, *script, until, **where):
+        """Mention the bot, with the model's next replies, and wait for a post that holds `until`."""
+        self.model.script(*script)
+        asked = await self.slack.mention(ASKER, text, **where)
+        await self.slack.answer(asked, until)
+        return asked
+
+    async def call(self, *wanted):
+        """A turn in which the model makes these calls. Returns what it was told of the last."""
+        told = []
+        await self.exchange("Go.", calls(*wanted), lambda r: told.append(r.last) or "Noted.", until="Noted.")
+        return told[0]
+
+    async def open_cards(self, number):
+        """Ten to a thread, each thread paused at its cards. Needs the extra tools."""
+
+        async def ask(first):
+            products = range(first, min(first + 10, number))
+            order = calls(*[("place_order", {"product": f"P{product}"}) for product in products])
+            await self.exchange("Order these.", order, until="Approve")
+
+        await few_at_once(ask, range(0, number, 10))
+        await self.rest()
+        assert self.rows("SELECT count(*) FROM calls WHERE state = 'waiting'") == [(number,)]
+
+    async def command(self, text):
+        """What `/errand text` shows an admin."""
+        shown = self.slack.private_messages[ADMIN]
+        shown.clear()
+        await self.slack.command(ADMIN, text)
+        await self.slack.until(lambda: shown)
+        return self.whispers(ADMIN)[0]
 
     # The turn
 
@@ -190,7 +262,7 @@ class Bot(Scene):
         wanted = [(f"get_{thing}_status", {"reference": number}) for thing in ("order", "parcel")]
         return calls(*wanted, delay=reply.delay)
 
-    async def threads(self, number, history):
+    async def threads(self, number, history, width=10):
         """Threads that have reached this many messages through real turns."""
         # The same text in one chunk spares the peers' time. Errand's turns stay whole, for its profile.
         chunks = CHUNKS if self.name == "errand" else 1
@@ -201,16 +273,17 @@ class Bot(Scene):
                 await self.turn(thread, chunks=chunks)
             return thread
 
-        return await few_at_once(grow, range(number))
+        return await few_at_once(grow, range(number), width)
 
     async def turn_cpu(self, threads, **pace):
         """The mean CPU seconds of one more turn in each thread, taken one after another."""
-        await self.rest()
-        before = self.cpu()
-        for thread in threads:
-            await self.turn(thread, **pace)
-        await self.rest()
-        return (self.cpu() - before) / len(threads)
+        turns = few_at_once(lambda thread: self.turn(thread, **pace), threads, width=1)
+        return (await self.cost(turns)).cpu / len(threads)
+
+
+def _children_cpu():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 @asynccontextmanager
