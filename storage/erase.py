@@ -54,7 +54,8 @@ class Erase(Database):
         return forgotten
 
     async def scrub(self) -> None:
-        """Empty the write-ahead log, which holds pages as they were before erasing."""
+        """Take erased text out of the files' bytes. A running server's commits wait while this rewrites."""
+        await asyncio.to_thread(self._rewrite)
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
         while not await asyncio.to_thread(self._checkpoint):
             if time.monotonic() > deadline:
@@ -64,8 +65,19 @@ class Erase(Database):
                 )
             await asyncio.sleep(0.2)
 
+    def _rewrite(self) -> None:
+        # secure_delete misses the copies that SQLite leaves behind when it moves rows between pages.
+        try:
+            with closing(sqlite3.connect(self.path, timeout=LOCK_WAIT_SECONDS)) as connection:
+                connection.execute("VACUUM")
+        except sqlite3.OperationalError as error:
+            raise StorageError(
+                f"The text is erased, but {self.path} could not be rewritten and may hold traces: {error}. "
+                "That needs free space of twice the file's size. Run this again."
+            ) from error
+
     def _checkpoint(self) -> bool:
-        # Briefly, because writers wait for as long as this does.
+        # The write-ahead log holds pages as they were. Wait only briefly, because writers wait meanwhile.
         with closing(sqlite3.connect(self.path, timeout=0.1)) as connection:
             return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 

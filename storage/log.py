@@ -115,7 +115,20 @@ def _entries(db: Reader, filter: Filter, order: str, limit: int = -1, offset: in
         arguments, facts, rules, decisions = (text and orjson.loads(text) for text in row[13:17])
         decided = [Decision(*decision) for decision in decisions or ()]
         fields: list[Any] = [*row[2:13], arguments, facts, rules, decided, *row[17:]]
-        yield Entry(*fields)
+        entry = Entry(*fields)
+        if entry.kind == "write" and entry.parent_id:
+            _inherit_approval(db, entry, entry.parent_id)
+        yield entry
+
+
+def _inherit_approval(db: Reader, entry: Entry, parent_id: str) -> None:
+    """A nested write has no card. It ran on the approval of the call that made it."""
+    (parent,) = with_decisions(db, CALLS.select(db, "id = ?", parent_id))
+    if parent.parent_id:
+        _inherit_approval(db, entry, parent.parent_id)
+    else:
+        entry.revision = parent.revision
+        entry.decisions += [decision for decision in parent.decisions if decision.action == "approve"]
 
 
 class Log(Database):

@@ -77,7 +77,7 @@ async def _forget(store: Store, user: str | None, thread: tuple[str, str] | None
             done.withdrawn += withdrawn
         if done.threads:
             await store.audit("", "forget", user or "/".join(thread or ()))
-        await store.scrub()
+            await store.scrub()
         return done
 
 

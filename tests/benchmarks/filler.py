@@ -40,9 +40,10 @@ INSERT INTO requests
         0.001, iif(n, NULL, json_array(arguments)), NULL, NULL
     FROM plan CROSS JOIN (SELECT value AS n FROM json_each('[0, 1]'));
 INSERT INTO calls (id, thread_id, turn_id, step, asker, tool, title, read_only, arguments, schema_hash,
-                   like_key, state, told, revision, failures_seen, result, milliseconds, created_at, settled_at)
-    SELECT printf('%s%08d', letter, id), thread, id, seq + 1, asker, tool, tool, NOT writes, arguments, 'hash',
-        iif(writes, hex(id), NULL), state, state, writes, 0,
+                   like_key, state, told, revision, failures_seen, result, milliseconds, created_at,
+                   settled_at)
+    SELECT printf('%s%08d', letter, id), thread, id, seq + 1, asker, tool, tool, NOT writes, arguments,
+        'hash', iif(writes, hex(id), NULL), state, state, writes, 0,
         printf('{"order_id":"O%d","status":"packed"}', id), 20 + id % 200, at + 1, at + 1.5
     FROM (SELECT plan.*, value AS letter, iif(value = 'a', 'get_order', second) AS tool,
               value = 'b' AND second = 'urge_order' AS writes,
@@ -67,7 +68,8 @@ def fill(path: Path, calls: int, recent: int = RECENT_CALLS) -> None:
             f"""CREATE TEMP TABLE plan AS
                 WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < :turns)
                 SELECT i + 1 AS id, i / :run + 1 AS thread, i % :run * 5 + 1 AS seq,
-                    'U0FILL' || ((i / :run + 1) % 50) AS asker, iif(i / :run % 10, '', 'candidate') AS variant,
+                    'U0FILL' || ((i / :run + 1) % 50) AS asker,
+                    iif(i / :run % 10, '', 'candidate') AS variant,
                     iif(i % 5, 'lookup_' || (i % 19), 'urge_order') AS second,
                     printf('{{"order_id":"O%d"}}', i + 1) AS arguments,
                     :now - {DAY} * iif(i < :old, 8 + 365.0 * (:old - i) / :old,
