@@ -108,18 +108,25 @@ class Trial:
         await self._finish()
 
     async def _keep_killing(self, kills):
-        luck = random.Random(f"kills {self.seed}")
+        """Each successor starts while its predecessor lives, and stands by if it is ready first."""
+        luck, delivery = random.Random(f"kills {self.seed}"), self.slack.delivery
+        await self.scene.run_process()
         for _ in range(kills):
-            await self.scene.run_process()
-            await asyncio.sleep(luck.uniform(0, LONGEST_LIFE_SECONDS))
-            self.busy_kills += any(not person.done() for person in self.people)
-            await self.scene.kill()
-            self.exits.append(self.scene.process.returncode)
-            await self.slack.until(lambda: not self.slack.connected)
+            doomed, connections = self.scene.process, delivery.connections
+            try:
+                with (self.scene.folder / "process.log").open("a") as log:
+                    self.scene.process = await self.scene.launch("run", stderr=log)
+                await asyncio.sleep(luck.uniform(0, LONGEST_LIFE_SECONDS))
+                self.busy_kills += any(not person.done() for person in self.people)
+            finally:
+                with suppress(ProcessLookupError):
+                    doomed.kill()
+            self.exits.append(await doomed.wait())
+            await self.slack.until(lambda before=connections: delivery.connections > before)
 
     async def _finish(self):
-        """One last process gets to finish everything. Whatever is still open then is counted."""
-        process = await self.scene.run_process()
+        """The last process gets to finish everything. Whatever is still open then is counted."""
+        process = self.scene.process
         await asyncio.wait(self.people, timeout=PATIENCE_SECONDS)
         # A set-aside notice may have sent the wrong person home.
         self.people += [asyncio.create_task(self._see_through(request)) for request in self.requests]
