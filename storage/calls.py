@@ -117,6 +117,16 @@ class Calls(Database):
         changes = {"result": result, "reason": reason, "milliseconds": milliseconds}
         return _move(tx, call, state, changes, posts=posts)
 
+    def settle_read(self, call: Call) -> None:
+        """Saves a read's outcome with the next commit. A crash before that only runs the read again."""
+        self._with_next_commit(
+            lambda tx: tx.execute(
+                """UPDATE calls SET state = ?, result = ?, reason = ?, milliseconds = ?, settled_at = ?
+                   WHERE id = ? AND state = 'running'""",
+                (call.state, call.result, call.reason, call.milliseconds, call.settled_at, call.id),
+            )
+        )
+
     @transaction
     def show_card(
         self,

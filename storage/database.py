@@ -39,7 +39,7 @@ class Transaction:
 @dataclass(slots=True)
 class _Job:
     run: Callable[[Transaction], Any]
-    future: asyncio.Future[Any]
+    future: asyncio.Future[Any] | None
     result: Any = None
     error: Exception | None = None
 
@@ -51,6 +51,7 @@ class Database:
         self.failure: str | None = None
         """Why the last commit failed, until one succeeds."""
         self._gathered: list[_Job] = []
+        self._unhurried: list[_Job] = []
         self._batches: SimpleQueue[list[_Job] | None] = SimpleQueue()
         self._readers = ThreadPoolExecutor(4, "errand-reader")
 
@@ -85,16 +86,20 @@ class Database:
         return db
 
     def _submit(self, run: Callable[[Transaction], R]) -> asyncio.Future[R]:
-        job = _Job(run, self._loop.create_future())
+        future: asyncio.Future[R] = self._loop.create_future()
         if not self._gathered:
             self._loop.call_soon(self._hand_over)  # so that one pass of the loop shares one commit
-        self._gathered.append(job)
-        return job.future
+        self._gathered.append(_Job(run, future))
+        return future
+
+    def _with_next_commit(self, run: Callable[[Transaction], object]) -> None:
+        """For a change that a crash may lose, because the work behind it is then done again."""
+        self._unhurried.append(_Job(run, None))
 
     def _hand_over(self) -> None:
-        if self._gathered:
-            self._batches.put(self._gathered)
-            self._gathered = []
+        if jobs := self._unhurried + self._gathered:
+            self._batches.put(jobs)
+            self._unhurried, self._gathered = [], []
 
     def _write(self) -> None:
         with closing(self._db):
@@ -131,7 +136,7 @@ class Database:
         for row in outgoing:
             self.on_outgoing(row)
         for job in jobs:
-            if job.future.cancelled():
+            if job.future is None or job.future.cancelled():
                 continue
             if job.error:
                 job.future.set_exception(job.error)

@@ -1,6 +1,6 @@
 """The inbox: every message for the bot, committed before Slack gets its ack."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from storage.database import Database, Transaction, transaction
 from storage.outbox import post
@@ -10,16 +10,11 @@ from storage.rows import THREADS
 MAX_WAITING_IN_THREAD = 50
 
 
-class Accepted(NamedTuple):
-    thread_id: int
-    effect: Literal["ask", "stop"]
-
-
 class Inbox(Database):
     @transaction
     def accept(
         self, tx: Transaction, arrival: Arrival, *, variant: str, full: bool, refusal: Outgoing
-    ) -> Accepted | None:
+    ) -> Literal["ask", "stop"] | None:
         """Store a message if it is for the bot or in one of its threads, and say what it calls for.
 
         A new thread is dealt `variant`. A question past a limit gets `refusal` in place of a turn.
@@ -42,7 +37,7 @@ class Inbox(Database):
             if _add(tx, arrival, thread_id, "aside", ""):
                 sql = "UPDATE turns SET stopping = 1 WHERE thread_id = ? AND ended_at IS NULL"
                 tx.execute(sql, (thread_id,))
-                return Accepted(thread_id, "stop")
+                return "stop"
         elif not (arrival.addressed or (alone and arrival.may_follow_up)):
             # Its own key, so that an edit which adds a mention can still ask.
             _add(tx, arrival, thread_id, "aside", "aside")
@@ -50,7 +45,7 @@ class Inbox(Database):
             if _add(tx, arrival, thread_id, "refused", ""):
                 post(tx, [refusal])
         elif _add(tx, arrival, thread_id, "ask", ""):
-            return Accepted(thread_id, "ask")
+            return "ask"
         return None
 
 

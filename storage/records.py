@@ -15,6 +15,8 @@ QUIET = ("expired", "withdrawn")
 
 TurnState = Literal["running", "paused", "done", "failed", "stopped", "set_aside"]
 Action = Literal["approve", "deny", "withdraw", "edit", "note", "expire", "ask_again", "done", "failed"]
+Place = tuple[str, str]
+"""A thread's channel and `ts`."""
 Purpose = Literal["step", "summary", "distil"]
 
 
@@ -32,6 +34,10 @@ class Thread:
     """Attempts at the work in hand that never finished."""
     token_scale: float
     """How far the provider's last count exceeded our estimate."""
+
+    @property
+    def place(self) -> Place:
+        return self.channel, self.ts
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ from storage.calls import untold_calls
 from storage.database import Database, Transaction, transaction
 from storage.history import add_messages, add_requests, latest_summary, messages_between
 from storage.outbox import drop_preview, post
-from storage.records import QUIET, Incoming, Journal, Outgoing, Thread, Turn, TurnState, Work
+from storage.records import QUIET, Incoming, Journal, Outgoing, Place, Thread, Turn, TurnState, Work
 from storage.rows import CALLS, THREADS, TURNS
 
 UNHEARD = "thread_id = ? AND event IS NOT NULL AND kind != 'set_aside'"
@@ -32,10 +32,12 @@ class Turns(Database):
         )
 
     @transaction
-    def take_work(self, tx: Transaction, thread_id: int, *, calls_moved: bool) -> Work | None:
+    def take_work(self, tx: Transaction, place: Place, *, calls_moved: bool) -> Work | None:
         """Choose what comes next, and count a strike against it until it has ended."""
-        (thread,) = THREADS.select(tx, "id = ?", thread_id)
-        work = Work(thread, untold_calls(tx, thread_id))
+        if not (threads := THREADS.select(tx, "channel = ? AND ts = ?", *place)):
+            return None
+        thread_id = threads[0].id
+        work = Work(threads[0], untold_calls(tx, thread_id))
         turn = next(iter(TURNS.select(tx, "thread_id = ? AND ended_at IS NULL", thread_id)), None)
         if turn and turn.state == "running":
             work.turn = turn

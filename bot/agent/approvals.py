@@ -16,7 +16,7 @@ from bot.agent.services import Services
 from bot.agent.setup import Setup
 from bot.agent.steps import Refusal, cards_for, current_tool, notices_for, revise
 from bot.agent.workspace import Person, Unreadable, is_among, is_group
-from storage.records import Action, Call, CallState, Card, Decision, Rule, Thread
+from storage.records import Action, Call, CallState, Card, Decision, Place, Rule, Thread
 from tools.definition import Arguments, Tool
 
 FORM_SECONDS = 2.0  # Slack waits three for a form's errors
@@ -54,13 +54,13 @@ class _Hearing:
 
 
 class Approvals:
-    def __init__(self, services: Services, wake: Callable[[int], None]) -> None:
+    def __init__(self, services: Services, wake: Callable[[Place], None]) -> None:
         self._services, self._store, self._wake = services, services.store, wake
 
     async def approve(self, click: Click) -> None:
         hearing = await self._hear(click, "waiting")
         call = await self._store.record_vote(hearing.decision("approve"), hearing.panel.satisfied_by)
-        self._moved(call)
+        self._moved(call, hearing.thread)
         if call and call.state == "waiting" and click.user in hearing.call.approvers:
             raise Rebuff("already_voted")
 
@@ -69,17 +69,22 @@ class Approvals:
         hearing = await self._hear(click, "waiting", asker_too=True)
         decision = hearing.decision("deny" if hearing.seat else "withdraw")
         state: CallState = "denied" if hearing.seat else "withdrawn"
-        self._moved(await self._store.record_decision(hearing.call, decision, state))
+        self._moved(await self._store.record_decision(hearing.call, decision, state), hearing.thread)
         metrics.count_call(hearing.call.tool, state)
 
     async def add_note(self, click: Click, note: str) -> None:
         hearing = await self._hear(click, "waiting", "unknown")
         decision = hearing.decision("note", self._services.secrets.hide(note[:MAX_NOTE_CHARACTERS]))
-        self._moved(await self._store.record_decision(hearing.call, decision, hearing.call.state))
+        self._moved(
+            await self._store.record_decision(hearing.call, decision, hearing.call.state), hearing.thread
+        )
 
     async def record_outcome(self, click: Click, outcome: Literal["done", "failed"]) -> None:
         hearing = await self._hear(click, "unknown")
-        self._moved(await self._store.record_decision(hearing.call, hearing.decision(outcome), outcome))
+        self._moved(
+            await self._store.record_decision(hearing.call, hearing.decision(outcome), outcome),
+            hearing.thread,
+        )
 
     async def form_for(self, click: Click, *, note: bool = False) -> tuple[Call, Tool | None]:
         """Check that this person may edit the call, or add a note to it, before they fill in a form."""
@@ -123,7 +128,7 @@ class Approvals:
         )
         posts = await cards_for(self._services, call, hearing.thread, panel)
         decision = hearing.decision("edit", orjson.dumps(changes).decode())
-        self._moved(await self._store.show_card(call, revision, posts, decision))
+        self._moved(await self._store.show_card(call, revision, posts, decision), hearing.thread)
 
     async def ask_again(self, click: Click) -> None:
         """Propose an expired call anew, as it stood. The model hears of it when it has an outcome."""
@@ -140,7 +145,7 @@ class Approvals:
         decision = Decision(old.id, old.revision, "ask_again", click.user, detail=new.id)
         if not await self._store.ask_again(decision, new):
             raise Rebuff("card_closed")
-        self._wake(old.thread_id)
+        self._wake(card.thread.place)
 
     async def waiting_for(self, user: str, limit: int) -> tuple[list[Card], int]:
         """The oldest cards that this person asked for or is named to decide, and how many there are."""
@@ -164,7 +169,7 @@ class Approvals:
             decision = Decision(call.id, call.revision, "expire")
             if await self._store.record_decision(call, decision, "expired", posts):
                 metrics.count_call(call.tool, "expired")
-                self._wake(call.thread_id)
+                self._wake(card.thread.place)
             return
         try:
             panel = await Panel.convene(self._services.workspace, call.rules or [], call.asker)
@@ -190,7 +195,7 @@ class Approvals:
         if call.state == "waiting" and call.expires_at and call.expires_at <= time.time():
             await self._overdue(card)
             raise Rebuff("card_closed")
-        panel = await self._convene(await self._rules_now(call, setup), call)
+        panel = await self._convene(await self._rules_now(card, setup), call)
         try:
             person = await self._services.workspace.person(click.user, fresh=True)
         except Unreadable:
@@ -200,13 +205,16 @@ class Approvals:
             raise Rebuff("not_yours")
         return _Hearing(call, card.thread, setup, person, panel, seat)
 
-    async def _rules_now(self, call: Call, setup: Setup) -> list[Rule]:
+    async def _rules_now(self, card: Card, setup: Setup) -> list[Rule]:
+        call = card.call
         try:
             policy = setup.policy(current_tool(setup, call))
         except Refusal as refusal:
             if call.state == "unknown":  # what happened still has to be recorded
                 return call.rules or [Rule(name="default", approvers=[], quorum=1, self_approval=True)]
-            self._moved(await self._store.settle_call(call, "refused", str(refusal), refusal.reason))
+            self._moved(
+                await self._store.settle_call(call, "refused", str(refusal), refusal.reason), card.thread
+            )
             raise Rebuff(refusal.reason) from None
         return policy.rules(call.arguments, call.facts) or [policy.base]
 
@@ -216,8 +224,8 @@ class Approvals:
         except Unreadable:
             raise Rebuff("unreadable") from None
 
-    def _moved(self, call: Call | None) -> None:
+    def _moved(self, call: Call | None, thread: Thread) -> None:
         if call is None:
             raise Rebuff("card_changed")
         if call.state != "waiting":
-            self._wake(call.thread_id)
+            self._wake(thread.place)

@@ -179,6 +179,12 @@ class Execution:
     async def _settle(self, call: Call, outcome: Outcome, milliseconds: float | None) -> Call:
         services, posts = self._services, []
         text = services.secrets.hide(outcome.text)
+        metrics.count_call(call.tool, outcome.state, milliseconds)
+        if call.read_only and not (call.revision or call.parent_id):
+            call.state, call.result, call.reason = outcome.state, text, outcome.kind
+            call.milliseconds, call.settled_at = milliseconds, time.time()
+            services.store.settle_read(call)
+            return call
         if outcome.state == "unknown":
             posts = await services.alerts("alert_unknown", title=call.title, call=call.id, why=text)
             if not (call.revision or call.parent_id):  # someone has to record what happened
@@ -186,7 +192,6 @@ class Execution:
                 posts.append(
                     Outgoing("card", self._thread.channel, self._thread.ts, "", language, call_id=call.id)
                 )
-        metrics.count_call(call.tool, outcome.state, milliseconds)
         settled = await services.store.settle_call(
             call, outcome.state, text, outcome.kind, milliseconds, posts
         )

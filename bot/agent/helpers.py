@@ -19,7 +19,7 @@ MAX_FOUND = 8
 def helper_tools(store: Store, turn_of: Callable[[Context], TurnLoop]) -> list[Tool]:
     async def own_call(call_id: str, ctx: Context) -> Call:
         card = await store.card(call_id)
-        if not card or (card.thread.channel, card.thread.ts) != (ctx.channel, ctx.thread):
+        if not card or card.thread.place != (ctx.channel, ctx.thread):
             raise ToolError(f"This thread has no call {call_id}.", "not_found")
         return card.call
 

@@ -16,7 +16,7 @@ from bot.agent.stop import Stop
 from bot.agent.turn import TurnLoop
 from bot.words import say
 from storage import StorageError
-from storage.records import Arrival, Call, Journal, Outgoing, Turn, Work
+from storage.records import Arrival, Call, Journal, Outgoing, Place, Turn, Work
 
 log = logging.getLogger(__name__)
 
@@ -28,18 +28,18 @@ STORAGE_RETRY_SECONDS = 1
 class Agent:
     def __init__(self, services: Services) -> None:
         self.services, self._store = services, services.store
-        self.approvals = Approvals(services, lambda thread_id: self._wake(thread_id, calls_moved=True))
+        self.approvals = Approvals(services, lambda place: self._wake(place, calls_moved=True))
         self.helpers = helper_tools(services.store, lambda ctx: self._turns[ctx.channel, ctx.thread])
-        self._workers: set[int] = set()
-        self._woken: dict[int, bool] = {}
+        self._workers: set[Place] = set()
+        self._woken: dict[Place, bool] = {}
         """Threads to look at again, and whether a call of theirs has moved."""
-        self._turns: dict[tuple[str, str], TurnLoop] = {}
+        self._turns: dict[Place, TurnLoop] = {}
         self._folding: set[int] = set()
         self._last_chance = asyncio.Lock()
 
     async def resume(self) -> None:
         for thread in await self._store.unfinished_threads():
-            self._wake(thread.id, calls_moved=True, suspect=thread.strikes == STRIKES - 1)
+            self._wake(thread.place, calls_moved=True, suspect=thread.strikes == STRIKES - 1)
 
     async def receive(self, arrival: Arrival) -> None:
         """Returns once the message is on disk. Raises StorageError otherwise."""
@@ -49,44 +49,48 @@ class Agent:
         languages = ("en", "zh") if services.setup.config.language == "auto" else (services.language(None),)
         too_busy = "\n".join(say(language, "too_busy") for language in languages)  # no time to ask who reads
         arrival.event = services.secrets.hide(arrival.event)
-        accepted = await self._store.accept(
+        place, full = (arrival.channel, arrival.thread_ts), len(self._workers) >= MAX_THREADS_AT_WORK
+        # Woken now, the worker asks for its work just behind the message, and one commit serves both.
+        if early := arrival.addressed and not full and place not in self._workers:
+            self._wake(place)
+        effect = await self._store.accept(
             arrival,
             variant=candidate.variant if candidate and dealt else "",
-            full=len(self._workers) >= MAX_THREADS_AT_WORK,
-            refusal=Outgoing("notice", arrival.channel, arrival.thread_ts, too_busy),
+            full=full,
+            refusal=Outgoing("notice", *place, too_busy),
         )
-        if accepted and accepted.effect == "ask":
-            self._wake(accepted.thread_id)
-        elif accepted and (turn := self._turns.get((arrival.channel, arrival.thread_ts))):
+        if effect == "ask" and not early:
+            self._wake(place)
+        elif effect == "stop" and (turn := self._turns.get(place)):
             turn.stop.request()
 
     async def idle(self) -> None:
         while self.services.tasks:
             await asyncio.wait(self.services.tasks)
 
-    def _wake(self, thread_id: int, *, calls_moved: bool = False, suspect: bool = False) -> None:
-        self._woken[thread_id] = calls_moved or self._woken.get(thread_id, False)
-        if thread_id not in self._workers:
-            self._workers.add(thread_id)
-            self.services.spawn(self._serve(thread_id, suspect))
+    def _wake(self, place: Place, *, calls_moved: bool = False, suspect: bool = False) -> None:
+        self._woken[place] = calls_moved or self._woken.get(place, False)
+        if place not in self._workers:
+            self._workers.add(place)
+            self.services.spawn(self._serve(place, suspect))
 
-    async def _serve(self, thread_id: int, suspect: bool) -> None:
+    async def _serve(self, place: Place, suspect: bool) -> None:
         # Work that was there for two crashes takes its last try one at a time, so the guilty fall alone.
         async with self._last_chance if suspect else nullcontext():
-            while thread_id in self._woken:
+            while place in self._woken:
                 work = None
                 try:
-                    work = await self._store.take_work(thread_id, calls_moved=self._woken.pop(thread_id))
+                    work = await self._store.take_work(place, calls_moved=self._woken.pop(place))
                     if work:
                         await self._do(work)
                         if work.more:
-                            self._wake(thread_id, calls_moved=bool(work.turn and work.calls))
+                            self._wake(place, calls_moved=bool(work.turn and work.calls))
                 except Exception as error:
-                    log.exception("work in thread %s failed", thread_id)
-                    self._wake(thread_id, calls_moved=True)
+                    log.exception("work in thread %s failed", place)
+                    self._wake(place, calls_moved=True)
                     if isinstance(error, StorageError) or not work or work.thread.strikes >= STRIKES:
                         await asyncio.sleep(STORAGE_RETRY_SECONDS)
-            self._workers.discard(thread_id)
+            self._workers.discard(place)
 
     async def _do(self, work: Work) -> None:
         if work.turn and work.thread.strikes < STRIKES:
@@ -107,7 +111,7 @@ class Agent:
             progress.close(replied=False)
 
     async def _take_turn(self, work: Work, turn: Turn) -> None:
-        place, started = (work.thread.channel, work.thread.ts), time.perf_counter()
+        place, started = work.thread.place, time.perf_counter()
         loop = self._turns[place] = TurnLoop(self.services, work, turn)
         try:
             state = await loop.run()

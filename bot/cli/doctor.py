@@ -72,7 +72,7 @@ class _Examination:
         async with SlackApi(Credentials.read(self._environ)) as api:
             await self._check("Socket", self._socket(api))
             await self._check("People", self._people(Directory(api)))
-            scopes = "it has every scope" if api.identity["scopes"] else "Slack did not list its scopes"
+            scopes = "it has every scope" if api.scopes else "Slack did not list its scopes"
             return f"the bot token works for {api.identity['url']}, and {scopes}"
 
     async def _socket(self, api: SlackApi) -> str:
@@ -80,7 +80,7 @@ class _Examination:
             return "not used; Slack has to reach /slack/events over HTTPS"
         try:
             # An event that lands here gets no ack, so Slack sends it again to the running bot.
-            async with api.session.ws_connect(await socket_url(api), proxy=api.client.proxy) as socket:
+            async with api.session.ws_connect(await socket_url(api)) as socket:
                 await socket.receive_json(timeout=10)
         except (aiohttp.ClientError, TimeoutError, TypeError):
             raise Ailment("the WebSocket did not open. Let outgoing wss:// connections through.") from None

@@ -9,15 +9,15 @@ from typing import Any, Self
 
 import aiohttp
 import orjson
-from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
+from yarl import URL
 
 from bot.config import ConfigError
 from bot.slack.manifest import missing_scopes
 
 TIMEOUT_SECONDS = 30
 LOOKUP_ATTEMPTS = 5
-FORM_ONLY = ("conversations.info", "conversations.replies", "users.", "usergroups.", "files.getUpload")
+FORM_ONLY = ("conversations.", "users.", "usergroups.", "files.getUpload")
 PASSING = {
     *("internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org"),
     *("invalid_auth", "token_revoked", "token_expired", "account_inactive"),  # until the operator mends it
@@ -81,18 +81,17 @@ class SlackApi:
     """What `auth.test` says of the bot: user_id, bot_id, team_id, url and perhaps enterprise_id."""
 
     def __init__(self, credentials: Credentials) -> None:
-        self.credentials = credentials
+        self.credentials, self._root = credentials, URL(credentials.api_url)
+        self.scopes: str | None = None
         self._gates: dict[tuple[str, str], _Gate] = {}
 
     async def __aenter__(self) -> Self:
-        self.session = aiohttp.ClientSession(
+        # Bolt wants a client of the SDK's. Our own calls skip it: its retry would send a post twice.
+        self.client = AsyncWebClient(self.credentials.bot_token, self.credentials.api_url)
+        self.session = self.client.session = aiohttp.ClientSession(
             timeout=aiohttp.ClientTimeout(TIMEOUT_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
-            json_serialize=lambda body: orjson.dumps(body).decode(),
-        )
-        # The SDK's own retry would send a post twice after a dropped connection.
-        self.client = AsyncWebClient(
-            self.credentials.bot_token, self.credentials.api_url, session=self.session, retry_handlers=[]
+            proxy=self.client.proxy,
         )
         try:
             await self._authorise()
@@ -138,31 +137,27 @@ class SlackApi:
     async def _send(self, key: tuple[str, str], arguments: dict[str, Any]) -> dict[str, Any] | None:
         """None if Slack said to wait."""
         method, given = key[0], {name: value for name, value in arguments.items() if value is not None}
+        headers = {"Authorization": f"Bearer {given.pop('token', self.credentials.bot_token)}"}
+        body: dict[str, Any] | bytes = given
+        if not method.startswith(FORM_ONLY):
+            body, headers["Content-Type"] = orjson.dumps(given), "application/json; charset=utf-8"
         try:
-            if method.startswith(FORM_ONLY) or "token" in given:
-                response = await self.client.api_call(method, params=given)
-            else:
-                response = await self.client.api_call(method, json=given)
-        except SlackApiError as error:
-            # The SDK attaches its own response, or aiohttp's when the body is not JSON.
-            status = getattr(error.response, "status_code", None) or error.response.status
-            data = getattr(error.response, "data", None)
-            code = data.get("error") if isinstance(data, dict) else None
-            if status == 429 or code in ("ratelimited", "rate_limited"):
-                headers = {name.lower(): value for name, value in error.response.headers.items()}
-                gate = self._gates.setdefault(key, _Gate())
-                gate.opens_at = time.monotonic() + float(headers.get("retry-after", 1))
-                return None
-            if code is None or status >= 500 or code in PASSING:
-                raise Unsure(method, code or f"HTTP {status}") from None
-            raise Refused(method, code) from None
-        except (aiohttp.ClientError, TimeoutError) as error:
+            async with self.session.post(self._root / method, data=body, headers=headers) as response:
+                content = await response.read()
+            reply = {"error": "ratelimited"} if response.status == 429 else dict(orjson.loads(content))
+        except (aiohttp.ClientError, TimeoutError, ValueError, TypeError) as error:
             raise Unsure(method, str(error) or type(error).__name__) from None
-        assert isinstance(response.data, dict)
-        if method == "auth.test":
-            headers = {name.lower(): value for name, value in response.headers.items()}
-            response.data["scopes"] = headers.get("x-oauth-scopes")
-        return response.data
+        if reply.get("ok"):
+            self.scopes = response.headers.get("x-oauth-scopes") if method == "auth.test" else self.scopes
+            return reply
+        code = reply.get("error")
+        if code in ("ratelimited", "rate_limited"):
+            gate = self._gates.setdefault(key, _Gate())
+            gate.opens_at = time.monotonic() + float(response.headers.get("Retry-After", 1))
+            return None
+        if code is None or response.status >= 500 or code in PASSING:
+            raise Unsure(method, code or f"HTTP {response.status}")
+        raise Refused(method, code)
 
     async def _authorise(self) -> None:
         """At start-up, because Bolt acks and drops the event when its own lazy check fails."""
@@ -180,7 +175,7 @@ class SlackApi:
             ) from None
         if "bot_id" not in self.identity:
             raise ConfigError("SLACK_BOT_TOKEN is not a bot's token. Use the Bot User OAuth Token (xoxb-…).")
-        if self.identity["scopes"] is not None and (missing := missing_scopes(self.identity["scopes"])):
+        if self.scopes is not None and (missing := missing_scopes(self.scopes)):
             raise ConfigError(
                 f"The Slack app lacks the scope {', '.join(missing)}. Add it under OAuth & Permissions → "
                 "Bot Token Scopes, then reinstall the app to the workspace."

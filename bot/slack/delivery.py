@@ -110,9 +110,10 @@ class Delivery:
             return
         posts = messages_for(row)
         if row.ts == UNKNOWN_TS:
-            row.ts = await self._find(
-                row, lambda message: not (message.get("text") or message.get("metadata"))
-            )
+            # An empty stream bears no mark of whose it is, so it is only ever deleted.
+            if ts := await self._find(row, lambda m: not (m.get("text") or m.get("metadata"))):
+                await self._overwrite_preview(replace(row, ts=ts), None)
+            row.ts = None
         if row.ts and not row.parts_sent:
             if await self._overwrite_preview(row, posts[0] if posts else None):
                 row.parts_sent = 1
@@ -179,7 +180,7 @@ class Delivery:
             while True:
                 page = await self._api.call(
                     method, channel=row.channel, ts=row.thread_ts, oldest=oldest,
-                    include_all_metadata=True, limit=200, cursor=cursor,
+                    include_all_metadata="true", limit=200, cursor=cursor,
                 )  # fmt: skip
                 for message in page["messages"]:
                     if is_it(message) and message.get("bot_id") == self._api.identity["bot_id"]:

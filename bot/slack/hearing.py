@@ -133,9 +133,7 @@ class Hearing:
             raise Unread("size")
         headers, body = {"Authorization": f"Bearer {self._api.credentials.bot_token}"}, bytearray()
         try:
-            async with self._api.session.get(
-                url, headers=headers, allow_redirects=False, proxy=self._api.client.proxy
-            ) as response:
+            async with self._api.session.get(url, headers=headers, allow_redirects=False) as response:
                 if response.status != 200:
                     raise Unread("download")
                 async for piece in response.content.iter_any():

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-import warnings
 from collections import deque
 from collections.abc import Collection
 from contextlib import suppress
@@ -13,9 +12,6 @@ from bot.slack.markdown import Preview
 from bot.words import say
 from storage import Store
 from storage.records import UNKNOWN_TS, Outgoing, Thread, Turn
-
-# Its successor, agents.sessions.setStatus, needs the app declared an agent, which locks guests out.
-warnings.filterwarnings("ignore", "assistant.threads.setStatus is deprecated")
 
 NAME_TOOL_AFTER_SECONDS = 0.3  # a quicker tool's name could not be read
 RENEW_STATUS_SECONDS = 90  # Slack drops a status after two minutes
@@ -91,6 +87,7 @@ class Status:
 
     async def _send(self, text: str) -> None:
         self._sending, self._shown = True, text
+        # Not its successor, agents.sessions.setStatus, which would lock guests out.
         where = {"channel_id": self._thread.channel, "thread_ts": self._thread.ts}
         with suppress(SlackError):
             if text:

@@ -28,7 +28,7 @@ class SlackWorkspace(Directory):
         return await self._hearing.hear(thread, incoming, first, images)
 
     def progress(self, thread: Thread, turn: Turn | None, language: str, people: Collection[str]) -> Progress:
-        place = (thread.channel, thread.ts)
+        place = thread.place
         if place not in self._statuses:
             status = Status(self._api, thread)
             self._statuses[place] = status, asyncio.create_task(self._keep_up(place, status))
