@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 TICK_SECONDS = 0.5
 DRAIN_SECONDS = 60
 HEALTH_SECONDS = 3
+OUTBOX_EVERY_SECONDS = 5
 RETENTION_EVERY_SECONDS = 3600
 
 
@@ -61,6 +62,7 @@ class Service:
             for seconds, chore in (
                 (TICK_SECONDS, self.runtime.agent.approvals.keep_time),
                 (TICK_SECONDS, self.runtime.follow),
+                (OUTBOX_EVERY_SECONDS, self.delivery.catch_up),
                 (RETENTION_EVERY_SECONDS, self._apply_retention),
             ):
                 stack.callback(asyncio.create_task(_every(seconds, chore)).cancel)

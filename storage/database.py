@@ -148,7 +148,7 @@ class Database:
             with closing(sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
                 connection.execute("BEGIN")  # one snapshot for the whole method
                 return run(connection)
-        except sqlite3.OperationalError as error:
+        except sqlite3.DatabaseError as error:
             raise StorageError(f"The database {self.path} can't be read: {error}.") from error
 
 

@@ -10,11 +10,11 @@ from itertools import takewhile
 from typing import Any
 
 from storage.database import LOCK_WAIT_SECONDS, Database, StorageError, Transaction, query, transaction
+from storage.history import ERASED
 from storage.log_filter import IN_TURN
 from storage.outbox import UNSENT, redraw_cards
 from storage.rows import Reader, to_json
 
-ERASED = "[erased]"
 BATCH = 25  # turns to a commit, which is as long as a live turn has to wait
 LISTED = "IN (SELECT value FROM json_each(?))"
 _OPEN = "state IN ('proposed', 'waiting', 'approved', 'running')"

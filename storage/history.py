@@ -14,6 +14,7 @@ from storage.records import Frame, Message, Request, Summary
 from storage.rows import Reader, to_json
 
 EVERYONE = ""
+ERASED = "[erased]"
 
 
 class Spent(NamedTuple):
@@ -101,7 +102,16 @@ def _day(at: float) -> str:
 
 class History(Database):
     @transaction
-    def record_summary(self, tx: Transaction, thread_id: int, covers: int, text: str) -> Summary:
+    def record_summary(
+        self, tx: Transaction, thread_id: int, previous: Summary | None, folded: Sequence[Message], text: str
+    ) -> Summary:
+        """If what it was made from has been erased meanwhile, so is the summary."""
+        after = previous.covers if previous else 0
+        covers = folded[-1].seq if folded else after
+        stored = messages_between(tx, thread_id, after, covers)
+        stands = not previous or tx.execute("SELECT 1 FROM summaries WHERE id = ?", (previous.id,)).fetchone()
+        if not stands or [row.text for row in stored] != [row.text for row in folded]:
+            text = ERASED
         sql = "INSERT INTO summaries (thread_id, covers, text) VALUES (?, ?, ?)"
         return Summary(tx.execute(sql, (thread_id, covers, text)).lastrowid or 0, covers, text)
 

@@ -45,7 +45,7 @@ class Outbox(Database):
 
     @transaction
     def unsent(self, tx: Transaction) -> list[Outgoing]:
-        """At start-up. A preview is not among them: its turn resumes, and overwrites it."""
+        """A preview is not among them: its turn, resumed if need be, overwrites it."""
         return sorted(OUTBOX.select(tx, f"{UNSENT} AND state = 'pending'"), key=lambda row: row.id)
 
     @transaction

@@ -42,7 +42,7 @@ class Folder:
         )
         gist = await self._try(prompt, subject) or prompts.transcript(messages, tokens)
         text = "\n\n".join(filter(None, [HEADING, clip(gist, tokens), *carried]))
-        window.replace_with(await store.record_summary(self._turn.thread_id, covers, text))
+        window.replace_with(await store.record_summary(self._turn.thread_id, previous, folded, text))
 
     async def distil(self, call: Call, tokens: int) -> str | None:
         prompt = prompts.distil_prompt(prompts.DISTIL.format(words=_words(tokens)), call, self._limit)

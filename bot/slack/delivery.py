@@ -39,11 +39,15 @@ class Delivery:
 
     async def start(self, services: Services) -> None:
         self._services = services
-        unsent = await self._store.unsent()
         self._store.on_outgoing = self._enqueue
-        for row in unsent:
-            self._maybe_posted.add(row.id)
-            self._enqueue(row)
+        await self.catch_up()
+
+    async def catch_up(self) -> None:
+        """Take up rows that another process queued: the one before this, or `errand forget`."""
+        for row in await self._store.unsent():
+            if row.id not in self._queued:
+                self._maybe_posted.add(row.id)
+                self._enqueue(row)
 
     async def close(self) -> None:
         self._store.on_outgoing = lambda row: None

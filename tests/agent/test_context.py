@@ -32,6 +32,16 @@ async def talk_until_folded(scene, asked, folds=1):
         await scene.ask("请继续说明订单的情况。" * 8, thread=asked)
 
 
+async def talk_until_a_fold_begins(scene):
+    """And for one whole turn after that."""
+    asked, turns = await scene.ask("hello"), 1
+    while not any(map(is_summary, scene.model.requests[:-1])):
+        await scene.slack.mention(ASKER, "请继续。", thread=asked)
+        turns += 1
+        await scene.slack.until(lambda turns=turns: len(scene.said(asked)) == turns)
+    return asked
+
+
 @pytest.mark.parametrize("summary", ["They talked.", FAILURE, "far too long " * 5000])
 async def test_code_carries_writes_across_folds_whatever_the_summariser_does(small, summary):  # scenario 27
     await small.start(SMALL_WINDOW)
@@ -55,15 +65,22 @@ async def test_nobody_waits_for_a_fold_and_the_cheaper_model_makes_it(small):
     await small.start(SMALL_WINDOW + '\n[summary_model]\nname = "cheap"')
     gate = asyncio.Event()
     small.model.responder = chatty(Reply("They talked.", gate=gate))
-    asked, turns = await small.ask("hello"), 1
-    while not any(map(is_summary, small.model.requests[:-1])):
-        await small.slack.mention(ASKER, "请继续。", thread=asked)
-        turns += 1
-        await small.slack.until(lambda turns=turns: len(small.said(asked)) == turns)
+    await talk_until_a_fold_begins(small)
     assert small.rows("SELECT * FROM summaries") == []
     gate.set()
     await small.settle()
     assert [r.body["model"] for r in small.model.requests if is_summary(r)] == ["cheap"]
+
+
+async def test_a_summary_in_the_making_does_not_outlive_a_forget(small):
+    await small.start(SMALL_WINDOW)
+    gate = asyncio.Event()
+    small.model.responder = chatty(Reply("They spoke of pelicans.", gate=gate))
+    asked = await talk_until_a_fold_begins(small)
+    await small.service.store.forget(thread=asked.root)
+    gate.set()
+    await small.settle()
+    assert small.rows("SELECT text FROM summaries") == [("[erased]",)]
 
 
 async def test_one_long_turn_folds_between_whole_steps_and_keeps_its_question(small):  # scenario 26
