@@ -120,3 +120,12 @@ async def test_a_secret_is_kept_out_of_the_record_by_whichever_door_it_comes(sce
     shown = " ".join(map(text_of, scene.slack.replies(asked)))
     assert shown.count("[secret]") == 3 and SECRET not in shown + scene.prompt
     assert not any(SECRET.encode() in path.read_bytes() for path in scene.folder.glob("errand.db*"))
+
+
+async def test_an_approval_that_waits_its_turn_must_still_meet_the_policy_when_it_comes(bot):
+    asked = await bot.ask("both", calls(("send_invoice", {"order": "7"}), ORDER))
+    invoice, order = bot.cards(asked)
+    await bot.click(ASKER, order, "Approve")
+    await bot.reload(f'[policy.place_order]\napprovers = ["{BOSS}"]')
+    await bot.click(ASKER, invoice, "Approve")
+    assert bot.effects("tool") == [("send_invoice",)] and "rules changed" in bot.reads(order)
