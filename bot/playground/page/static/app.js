@@ -89,6 +89,7 @@ async function say(data, thread = "") {
   for (const [name, value] of Object.entries({ user: here.user, channel: channel(), thread })) data.set(name, value);
   const sent = await post("say", data);
   if (sent?.thread && sent.thread !== here.thread && place === here.place) go({ thread: sent.thread });
+  else if (!thread && here.thread && data.get("text").startsWith("/")) go({ thread: "" }); // room for a table
   return sent;
 }
 
