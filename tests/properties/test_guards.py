@@ -129,3 +129,37 @@ async def test_an_approval_that_waits_its_turn_must_still_meet_the_policy_when_i
     await bot.reload(f'[policy.place_order]\napprovers = ["{BOSS}"]')
     await bot.click(ASKER, invoice, "Approve")
     assert bot.effects("tool") == [("send_invoice",)] and "rules changed" in bot.reads(order)
+
+
+async def test_a_secret_that_a_tool_logs_is_kept_out_of_the_process_log(scene):
+    (scene.folder / "careless.py").write_text(
+        "import logging, os\n"
+        "from tools import tool\n"
+        "@tool(read_only=True)\n"
+        "def sign_in() -> str:\n"
+        '    """Signs in."""\n'
+        '    logging.error("signing in with %s", os.environ["SHOP_PASSWORD"])\n'
+        '    return "ok"\n'
+    )
+    scene.environ["SHOP_PASSWORD"] = SECRET
+    scene.configure(tools='files = ["careless.py"]')
+    scene.model.script(calls(("sign_in", {})), "Signed in.")
+    await scene.run_process()
+    asked = await scene.slack.mention(ASKER, "sign in")
+    await scene.slack.until(lambda: scene.said(asked))
+    assert "signing in with [secret]" in (scene.folder / "process.log").read_text()
+
+
+async def test_a_tools_title_neither_pings_nor_unfurls_from_a_cards_notification(scene):
+    (scene.folder / "loud.py").write_text(
+        "from tools import tool\n"
+        '@tool(title="<!channel> https://example.com/a")\n'
+        "def shout() -> str:\n"
+        '    """Shouts."""\n'
+        '    return "ok"\n'
+    )
+    await scene.start(tools='files = ["loud.py"]')
+    card = scene.card(await scene.ask("shout", calls(("shout", {})), "Shouted."))
+    await scene.click(ASKER, card, "Approve")
+    assert "<!channel>" in scene.reads(card)
+    assert set(scene.slack.pings) <= {ASKER} and scene.slack.unfurls == []
