@@ -4,6 +4,7 @@ import hashlib
 import sys
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import wait
 from contextlib import contextmanager
 from importlib import import_module, invalidate_caches
 from importlib.abc import Loader, MetaPathFinder
@@ -15,8 +16,10 @@ from types import CodeType, ModuleType
 
 from tools.definition import Tool
 from tools.options import LoadError
+from tools.threads import start_thread
 
 PREFIX = "_errand_files_"
+LOAD_SECONDS = 60
 _importing = Lock()
 
 
@@ -69,7 +72,10 @@ def _start_package(folder: Path) -> None:
 def _tools_in(folder: Path, file: Path) -> list[Tool]:
     try:
         with _imports_from(folder):
-            module = _import(folder, file)
+            importing = start_thread(_import, folder, file)
+            if not wait([importing], LOAD_SECONDS).done:
+                raise LoadError(f"it did not finish loading in {LOAD_SECONDS} s. Move slow work into a tool.")
+            module = importing.result()
     except (Exception, SystemExit) as error:
         raise LoadError(_explain(error, folder, file)) from error
     return [value for value in vars(module).values() if isinstance(value, Tool)]

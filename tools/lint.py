@@ -35,9 +35,6 @@ class Finding:
     rule: str
     message: str
 
-    def __str__(self) -> str:
-        return f"{self.tool}: {self.message} [{self.rule}]"
-
 
 def lint(registry: Mapping[str, Tool]) -> list[Finding]:
     """Internal tools are passed over, since no model reads them."""

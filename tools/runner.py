@@ -148,9 +148,9 @@ async def _invoke(tool: Tool, arguments: Arguments, ctx: Context, threads: list[
     try:
         result = await tool.invoke(deepcopy(arguments), ctx)
     except ToolError as error:
-        return Outcome("failed", results.printable(str(error)), error.kind)
+        return Outcome("failed", results.message(error, tool.mask), error.kind)
     except Unconfirmed as error:
-        return _unsure(tool, results.printable(str(error)), "unavailable")
+        return _unsure(tool, results.message(error, tool.mask), "unavailable")
     except (asyncio.CancelledError, GeneratorExit):
         raise
     except BaseException:  # sys.exit() in a tool included.

@@ -3,10 +3,11 @@
 import hashlib
 import logging
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, time
 from decimal import Decimal
 from difflib import get_close_matches
+from fractions import Fraction
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -15,7 +16,7 @@ import orjson
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError
 from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
-from jsonschema.validators import validator_for
+from jsonschema.validators import extend, validator_for
 from referencing import Registry
 
 from tools.definition import Arguments, BadArguments
@@ -60,7 +61,7 @@ def schema_validator(parameters: Mapping[str, Any]) -> Callable[[Arguments], Arg
 
     @cache
     def compiled() -> Validator:
-        dialect = validator_for(parameters, default=Draft202012Validator)
+        dialect = _exact(validator_for(parameters, default=Draft202012Validator))
         # An empty registry has no way to retrieve, so a remote $ref is never fetched.
         return dialect(dict(parameters), format_checker=FORMATS, registry=Registry())
 
@@ -85,6 +86,18 @@ def schema_validator(parameters: Mapping[str, Any]) -> Callable[[Arguments], Arg
         return arguments
 
     return validate
+
+
+@cache
+def _exact(dialect: type[Validator]) -> type[Validator]:
+    """jsonschema divides floats, and so finds that 19.99 is no multiple of 0.01."""
+
+    def multiple_of(validator: Validator, step: float, value: Any, _: object) -> Iterator[ValidationError]:
+        if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+            yield ValidationError(f"{value} is not a multiple of {step}")
+
+    exact: type[Validator] = extend(dialect, {"multipleOf": multiple_of})  # type: ignore[no-untyped-call]
+    return exact
 
 
 def plain_arguments(arguments: object) -> Arguments:

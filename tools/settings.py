@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tools.options import ConfigPath, Section, ToolOptions
+from tools.options import ConfigPath, Section
 from tools.sources.settings import SourceSettings
 
 
@@ -22,6 +22,5 @@ class ShopSection(Section):
 
 class ToolSettings(SourceSettings):
     tools: ToolsSection = ToolsSection()
-    tool: dict[str, ToolOptions] = Field(default_factory=dict)
     # Validated from an empty table, so that the default file is found beside the configuration.
     shop: ShopSection = Field(default={}, validate_default=True)

@@ -14,6 +14,10 @@ started_threads: ContextVar[list[Future[Any]]] = ContextVar("started_threads")
 
 
 async def in_thread(function: Callable[..., T], /, *args: Any) -> T:
+    return await asyncio.wrap_future(start_thread(function, *args))
+
+
+def start_thread(function: Callable[..., T], /, *args: Any) -> Future[T]:
     """Run on a daemon thread of its own: a stuck function can't exhaust a pool or hold up exit."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
@@ -28,4 +32,4 @@ async def in_thread(function: Callable[..., T], /, *args: Any) -> T:
 
     Thread(target=copy_context().run, args=(work,), daemon=True).start()
     started_threads.get([]).append(future)
-    return await asyncio.wrap_future(future)
+    return future

@@ -58,7 +58,8 @@ class Toolbox:
 
     def _assemble(self, tools: list[Tool], settings: ToolSettings) -> Registry:
         names = {tool.name for tool in tools}
-        incomplete = bool(self._sources.problems())
+        # Only an MCP server's tools are unknown while it is down.
+        incomplete = any(label.startswith("mcp.") for label in self._sources.problems())
         for name in settings.tool:
             if wire_name(name) not in names and not incomplete:
                 raise LoadError(f"[tool.{name}] names no tool. {suggestion(name, names)}")

@@ -137,11 +137,33 @@ async def test_a_write_whose_result_is_unusable_is_still_done(result):
     assert (await call(returning(result, read_only=True))).state == "failed"
 
 
-@pytest.mark.parametrize("result", [{"buyers": [{"Phone": "13800"}]}, '{"buyer": {"phone": 13800}}'])
-async def test_masked_fields_are_hidden_at_any_depth(result):
-    outcome = await call(returning(result, mask=["phone"]))
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"buyers": [{"Phone": "13800", "city": "Paris"}]},
+        '{"buyer": {"phone": 13800, "city": "Paris"}}',
+        '{"phone": "13800"}\n{"phone": {\n"home": "13800"}, "city": "Paris"}',
+        r'Found {"\u7535\u8bdd": "13800", "city": "Paris"}',
+        'Paris said {"phone": ["13801",\n"13800…',
+        {"note": "客户电话：+86 13800\nCity: Paris"},
+        "{'city': 'Paris', 'phone': '13800'}",
+        "<phone>13800</phone>\n<city>Paris</city>",
+    ],
+)
+async def test_masked_fields_are_hidden_at_any_depth_and_in_text(result):
+    outcome = await call(returning(result, mask=["phone", "电话"]))
     assert "***" in outcome.text
+    assert "Paris" in outcome.text
     assert "13800" not in repr(outcome)
+
+
+@pytest.mark.parametrize("error", [ToolError, Unconfirmed])
+async def test_masked_fields_are_hidden_in_an_error(error):
+    @tool(mask=["phone"])
+    def refund():
+        raise error('Refused: {"phone": "13800", "why": "closed"}')
+
+    assert (await call(refund)).text.startswith('Refused: {"phone": "***", "why": "closed"}')
 
 
 async def test_a_cached_read_is_one_persons_until_it_expires():

@@ -74,3 +74,11 @@ def test_a_remote_reference_is_never_fetched():
         assert "broken" in problems(schema, {"a": 1})[""]
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+def test_every_amount_in_whole_cents_is_a_multiple_of_a_cent():
+    validate = schema_validator({"properties": {"amount": {"type": "number", "multipleOf": 0.01}}})
+    for cents in range(1900, 2000):
+        assert validate({"amount": cents / 100}) == {"amount": cents / 100}
+    with pytest.raises(BadArguments, match="not a multiple"):
+        validate({"amount": 19.995})

@@ -4,9 +4,10 @@ import py_compile
 import pytest
 
 from tests.tools.calling import call
+from tools.files import load_files
 from tools.options import LoadError
 from tools.settings import ToolSettings
-from tools.toolbox import Toolbox, load_files
+from tools.toolbox import Toolbox
 
 
 def write(path, text):
@@ -86,6 +87,15 @@ def test_a_broken_file_is_named_with_its_line_and_the_fix(tmp_path, text, messag
         load_files([write(tmp_path / "mine.py", text)])
 
 
+def test_a_file_that_hangs_is_given_up_on_and_loads_once_mended(tmp_path, monkeypatch):
+    file = write(tmp_path / "mine.py", "import threading\nthreading.Event().wait()")
+    with monkeypatch.context() as hurried:
+        hurried.setattr("tools.files.LOAD_SECONDS", 0.2)
+        with pytest.raises(LoadError, match=r"mine\.py: it did not finish loading"):
+            load_files([file])
+    assert [tool.name for tool in load_files([write(file, source("mended"))])] == ["mended"]
+
+
 def test_a_missing_file_and_a_repeated_name_are_named(tmp_path):
     with pytest.raises(LoadError, match=r"gone\.py does not exist"):
         load_files([tmp_path / "gone.py"])
@@ -117,6 +127,12 @@ async def test_a_dead_source_costs_only_the_tools_that_need_it(load, tmp_path):
     )
     assert list(registry) == ["first"]
     assert "remote" in load.problems()["second"]
+
+
+async def test_a_misspelt_mask_is_an_error_even_while_a_document_is_unreadable(load, tmp_path):
+    write(tmp_path / "docs/huge.md", "x" * 6_000_000)
+    with pytest.raises(LoadError, match="Did you mean search_knowledge"):
+        await load(documents={"folder": "docs"}, tool={"search_knowlege": {"mask": ["phone"]}})
 
 
 async def test_a_failed_reload_leaves_the_last_good_tools_working(load, tmp_path):

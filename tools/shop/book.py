@@ -133,7 +133,7 @@ class Book:
             raise ToolError(
                 f"Order {facts['order_id']} is already {facts['status']}, so it can't be cancelled."
             )
-        return facts | {"refund": facts["amount"] if facts["status"] == "paid" else money(0)}
+        return facts | {"refund": money(_owed(self._order(order_id)))}
 
     # Writes.
 
@@ -182,10 +182,10 @@ class Book:
             "UPDATE orders SET status = 'cancelled', cancelled_by = ?, cancel_reason = ? WHERE id = ?",
             [by, reason, order["id"]],
         )
-        if order["status"] == "paid" and order["refund_status"] != "refunded":
+        if owed := _owed(order):
             self._db.execute(
-                "UPDATE orders SET refund_status = 'pending', refund_amount = total WHERE id = ?",
-                [order["id"]],
+                "UPDATE orders SET refund_status = 'pending', refund_amount = ? WHERE id = ?",
+                [owed, order["id"]],
             )
         return facts | {"status": "cancelled"} | _some(self._order(order_id), "refund_status")
 
@@ -234,9 +234,11 @@ class Book:
             for name in filter(None, (rate["region"], rate["english_name"]))
         }
         places = _places(destination)
-        if len(places) == 1 or not destination.isascii():  # As in 上海浦东, with nothing between the two.
-            places[:0] = [name for name in rates if places and places[0].startswith(name)]
-        for place in (*(places if destination.isascii() else reversed(places)), "*"):
+        starts = []
+        if len(places) == 1 or (places and not destination.isascii()):  # As in 上海浦东, with no separator.
+            starts = [name for name in rates if re.match(f"{re.escape(name)}(?![a-z])", places[0])]
+        smallest_first = places if destination.isascii() else reversed(places)
+        for place in (*smallest_first, *sorted(starts, key=len, reverse=True), "*"):
             if place in rates:
                 return rates[place]
         raise ToolError(f"The shop has no shipping rate for {destination}.", "not_found")
@@ -257,6 +259,13 @@ class Book:
             "amount": money(order["total"]),
             "currency": order["currency"],
         }
+
+
+def _owed(order: Row) -> int:
+    """What cancelling would pay back. An earlier refund whose amount is not on record was of everything."""
+    paid: int = order["total"] if order["status"] == "paid" else 0
+    refunded: int = (order["refund_amount"] or paid) if order["refund_status"] == "refunded" else 0
+    return max(paid - refunded, 0)
 
 
 def _places(address: str) -> list[str]:

@@ -65,7 +65,10 @@ class HttpCall:
         self._result = _compiled("result", declared.result) if declared.result else None
         success = api.success if declared.success is None else declared.success
         # Compared as text, so that 0 and "0" agree: a mismatch would report a done write as failed.
-        self._success = [(_compiled("success", path), set(map(str, good))) for path, good in success.items()]
+        self._success = [
+            (_compiled("success", path), {str(value).lower() for value in good})
+            for path, good in success.items()
+        ]
 
     def rehearse(self, arguments: Arguments) -> None:
         """Refuses arguments that can't be sent, before anyone is asked to approve them."""
@@ -91,7 +94,7 @@ class HttpCall:
 
     def _check_success(self, request: Request, reply: Reply, data: Any) -> None:
         verdicts = [(path.search(data), good) for path, good in self._success]
-        if any(found is not None and str(found) not in good for found, good in verdicts):
+        if any(found is not None and str(found).lower() not in good for found, good in verdicts):
             raise ToolError(f"{self._client.label} refused: {self._client.excerpt(reply, request)}")
         if any(found is None for found, _ in verdicts):
             raise request.doubt(f"{self._client.label} answered without the field that `success` names.")

@@ -56,7 +56,7 @@ class Endpoint:
 
     def request(self, values: Arguments, *, writes: bool) -> Request:
         """Raises BadArguments for a value that can't stay in its place."""
-        path = PLACEHOLDER.sub(lambda slot: _segment(slot[1], values), quote(self.path, "/{}%:@!$&'()*+,;="))
+        path = quote(PLACEHOLDER.sub(lambda slot: _segment(slot[1], values), self.path), "/%:@!$&'()*+,;=")
         query = _fields(self.query, values)
         for name, separator in self.separators.items():
             if isinstance(query.get(name), list):

@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, quote_plus, urlencode
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
@@ -22,6 +23,7 @@ MAX_REPLY_BYTES = 2 * 2**20
 MAX_REDIRECTS = 5
 FORM = "application/x-www-form-urlencoded"
 ERROR_FIELD = re.compile("err|msg|message|detail|reason|code|status|title", re.IGNORECASE)
+NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 REFUSALS: dict[int, FailureKind] = {
     401: "unavailable",
     403: "not_permitted",
@@ -145,7 +147,12 @@ class HttpClient:
             async with (
                 _session(_never_resend) if request.writes else nullcontext(self._reads) as session,
                 session.request(
-                    request.method, url, headers=headers, data=request.body, allow_redirects=False
+                    request.method,
+                    url,
+                    headers=headers,
+                    data=request.body,
+                    allow_redirects=False,
+                    proxy=_proxy(url),
                 ) as response,
             ):
                 body = bytearray()
@@ -153,7 +160,7 @@ class HttpClient:
                     body += chunk
                     if len(body) > MAX_REPLY_BYTES:
                         raise request.doubt(f"{self.label} sent a reply of more than 2 MB. Ask for less.")
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        except NEVER_SENT as error:
             self.problem = (
                 f"{self.label} can't be reached at {url.host}:{url.port} ({type(error).__name__}). "
                 "Check the address, and that the service is running."
@@ -206,6 +213,14 @@ class HttpClient:
 def _basic(oauth2: OAuth2Settings) -> str:
     pair = f"{quote_plus(oauth2.client_id)}:{quote_plus(oauth2.client_secret)}"
     return f"Basic {b64encode(pair.encode()).decode()}"
+
+
+def _proxy(url: URL) -> str | None:
+    """Only as a tunnel, which can't read credentials. aiohttp's `trust_env` would send ~/.netrc's too."""
+    proxy = getproxies().get("https") if url.scheme == "https" else None
+    if not proxy or proxy_bypass(url.host or ""):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _session(*middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:

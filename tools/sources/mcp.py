@@ -7,7 +7,7 @@ from typing import Any
 from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
-from tools.definition import Arguments, Context, Tool, ToolError, Unconfirmed
+from tools.definition import Arguments, Context, FailureKind, Tool, ToolError, Unconfirmed
 from tools.options import ToolOptions
 from tools.schema import schema_validator, wire_name
 from tools.sources.mcp_link import Link
@@ -15,7 +15,6 @@ from tools.sources.settings import McpSettings
 from tools.sources.source import Overrides, overridden
 
 LOAD_PATIENCE = 20
-NEVER_RAN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
 class McpServer(Link):
@@ -28,13 +27,13 @@ class McpServer(Link):
         if not await self.refresh(LOAD_PATIENCE):
             return self.problem or f"{self.label} gave no answer in {LOAD_PATIENCE} s. Restart it."
         offered = [listed.name for listed in self.listing]
-        if unknown := {*settings.read_only, *(settings.only or ()), *settings.tools}.difference(offered):
+        if unknown := {*settings.read_only, *(settings.only or ())}.difference(offered):
             return f"{self.label} has no tool {', '.join(sorted(unknown))}. It offers {', '.join(offered)}."
         return None
 
     def _tool(self, listed: types.Tool, settings: McpSettings, overrides: Overrides) -> Tool:
         name = settings.prefix + listed.name
-        options = overridden(settings.tools.get(listed.name, ToolOptions()), name, overrides)
+        options = overridden(ToolOptions(), name, overrides)
         read_only = listed.name in settings.read_only if options.read_only is None else options.read_only
 
         async def invoke(arguments: Arguments, context: Context) -> Any:
@@ -42,7 +41,7 @@ class McpServer(Link):
             return _value(await call(listed.name, arguments, patience=(options.timeout or Tool.timeout) / 2))
 
         parameters = {"properties": {}, **listed.input_schema}
-        tool = Tool(
+        return Tool(
             name=wire_name(name),
             title=name,  # Not the server's title, which could make a card misstate what runs.
             description=listed.description or "",
@@ -52,7 +51,6 @@ class McpServer(Link):
             read_only=read_only,
             group=self.label.partition(".")[2],
         )
-        return options.apply(tool)
 
     async def _read(self, name: str, arguments: Arguments, patience: float) -> types.CallToolResult:
         try:
@@ -61,7 +59,8 @@ class McpServer(Link):
             except (ConnectionClosedError, SessionNotFoundError):
                 result = await self._call(await self._answering(patience), name, arguments)
         except MCPError as error:
-            raise ToolError(self._said(error.message), "unavailable") from None
+            kind: FailureKind = "bad_arguments" if error.code == types.INVALID_PARAMS else "unavailable"
+            raise ToolError(self._said(error.message), kind) from None
         if result.is_error:
             raise ToolError(self._said(_text(result)))
         return result
@@ -71,7 +70,7 @@ class McpServer(Link):
         client = await self._answering(patience)
         try:
             result = await self._call(client, name, arguments)
-        except MCPError as error:
+        except MCPError as error:  # Even INVALID_PARAMS, the SDK's word for any ValidationError in a handler.
             raise Unconfirmed(self._said(error.message)) from None
         if result.is_error:  # Servers report any exception so, even one that came after the effect.
             raise Unconfirmed(self._said(_text(result)))
@@ -81,10 +80,6 @@ class McpServer(Link):
         self.calls_in_flight += 1
         try:
             return await client.call_tool(name, arguments)
-        except MCPError as error:
-            if error.code in NEVER_RAN:
-                raise ToolError(self._said(error.message)) from None
-            raise
         finally:
             self.calls_in_flight -= 1
 

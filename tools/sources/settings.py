@@ -128,7 +128,6 @@ class McpSettings(Section):
     read_only: tuple[str, ...] = ()
     only: tuple[str, ...] | None = None
     prefix: str = ""
-    tools: dict[str, ToolOptions] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:

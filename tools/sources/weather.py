@@ -29,7 +29,7 @@ WMO_CODES = {
 }  # fmt: skip
 PARAMETERS: dict[str, dict[str, Any]] = {
     "city": {
-        "description": "The city's name alone, such as Paris or 上海.",
+        "description": "The city's name alone, in English: Paris, or Beijing for 北京.",
         "minLength": 2,
         "maxLength": 100,
     },
@@ -92,10 +92,12 @@ class OpenMeteo:
 
     async def _find(self, city: str, country: str | None) -> dict[str, Any]:
         # A name is matched only in the language asked for.
-        query = {"name": city, "count": 1, "language": "zh" if re.search("[\u4e00-\u9fff]", city) else "en"}
+        chinese = re.search("[\u4e00-\u9fff]", city)
+        query = {"name": city, "count": 1, "language": "zh" if chinese else "en"}
         query |= {"countryCode": country.upper()} if country else {}
         places: list[dict[str, Any]] = (await _get(self.places, "/v1/search", query)).get("results", [])
-        if not places:
+        # 北京 finds villages of that name, which have no population on record, and misses the capital.
+        if not places or (chinese and not places[0].get("population")):
             raise ToolError(f"No place is called {city}. Try its English name, alone.", "not_found")
         return places[0]
 

@@ -119,6 +119,27 @@ async def test_shipping_rates_and_weights_give_a_fee(load, shop):
     ] == "13.00"
 
 
+@pytest.mark.parametrize(
+    ("destination", "region"),
+    [("Nigeria", "Nigeria"), ("Indiana", "anywhere"), ("India Mumbai", "India"), ("上海崇明区", "上海崇明")],
+)
+async def test_a_rate_is_not_taken_from_a_place_whose_name_starts_alike(load, shop, destination, region):
+    load("region,fee\nNiger,1\nNigeria,2\nIndia,3\n上海崇明,4\n上海,5\n*,6")
+    assert (await shop("get_shipping_fee", destination=destination)).value["region"].split()[0] == region
+
+
+@pytest.mark.parametrize(
+    ("refunded", "shown", "recorded"),
+    [("30", "70.00", ("pending", "70.00")), ("100", "0.00", ("refunded", "100.00"))],
+)
+async def test_cancelling_pays_back_what_has_not_been_refunded(load, shop, refunded, shown, recorded):
+    load(PRODUCTS, f"订单号,货号,数量,状态,金额,退款状态,退款金额\nX1,A001,1,已付款,100,已退款,{refunded}")
+    assert (await shop("check_cancel", order_id="X1")).value["refund"] == shown
+    await shop("cancel_order", order_id="X1")
+    refund = (await shop("get_refund_status", order_id="X1")).value
+    assert (refund["refund_status"], refund["refund_amount"]) == recorded
+
+
 def test_the_command_reports_what_it_did_or_why_not(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "list.csv").write_text("id,name,price,stock,colour\nA,a,1,1,red")

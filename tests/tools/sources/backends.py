@@ -133,6 +133,9 @@ async def open_meteo(serve):
     async def search(request):
         name = {"en": "Shanghai", "zh": "上海"}[request.query["language"]]
         place = {"name": name, "admin1": name, "country": "China", "latitude": 31.22, "longitude": 121.46}
+        if request.query["name"] == "北京":  # A village of that name, as Open-Meteo has been seen to answer.
+            return web.json_response({"results": [place | {"name": "北京", "admin1": "重庆市"}]})
+        place["population"] = 24_874_500
         found = request.query["name"] == name and request.query.get("countryCode", "CN") == "CN"
         return web.json_response({"generationtime_ms": 0.4} | ({"results": [place]} if found else {}))
 

@@ -39,6 +39,9 @@ for request in map(json.loads, sys.stdin):
             send(id=id, result=about | {"capabilities": {"tools": {"listChanged": True}}})
         case {"id": id, "method": "tools/list"}:
             send(id=id, result=page(int(request.get("params", {}).get("cursor", 0))))
+        case {"id": id, "method": "tools/call", "params": {"name": name, "arguments": {"late": True}}}:
+            call(name)
+            send(id=id, error={"code": -32602, "message": "Invalid request parameters"})
         case {"id": id, "method": "tools/call", "params": {"name": name}}:
             send(id=id, result=call(name))
         case {"id": id}:

@@ -92,6 +92,13 @@ async def test_an_argument_that_could_leave_its_segment_is_refused_before_any_ca
         tools["change"].validate({"id": value})
 
 
+async def test_a_path_and_its_parameter_may_be_chinese(shop):
+    more = '[api.shop.tools.find]\nrequest = "GET /订单/{单号}"\nparameters."单号" = "The order."'
+    backend, tools = await shop(answer({}), more)
+    await tools("find", 单号="7%")
+    assert backend.seen[0].rel_url.parts == ("/", "v1", "订单", "7%")
+
+
 async def test_an_argument_cannot_add_a_header(shop):
     more = '[api.shop.tools.note]\nrequest = "GET /"\nheaders.X-Note = "{note}"\nparameters.note = "A note."'
     _, tools = await shop(answer({}), more)
@@ -121,9 +128,10 @@ async def test_a_write_has_failed_only_when_the_api_says_so(shop, handler, write
         await tools("look", id="7")
 
 
-async def test_success_may_be_spelt_as_text(shop):
-    _, tools = await shop(answer({"code": "200"}), "success = { code = [0, 200] }")
-    assert await tools("change", id="7") == {"code": "200"}
+@pytest.mark.parametrize("code", ["200", "true", "OK"])
+async def test_success_may_be_spelt_as_text_in_any_case(shop, code):
+    _, tools = await shop(answer({"code": code}), 'success = { code = [200, true, "ok"] }')
+    assert await tools("change", id="7") == {"code": code}
 
 
 async def test_a_get_that_the_operator_calls_a_write_is_run_as_one(shop):
@@ -149,6 +157,24 @@ async def test_a_write_to_a_server_that_is_down_has_plainly_failed(load, sources
         await tools("change", id="7")
     assert "secret" not in str(raised.value)
     assert sources.problems() == await sources.check() == {"api.shop": str(raised.value)}
+
+
+async def test_https_goes_through_the_proxy_whose_refusal_is_a_plain_failure(shop, serve, load, monkeypatch):
+    proxy = await serve({})
+    monkeypatch.setenv("https_proxy", proxy.url.replace("http://", "me:hunter2@"))
+    monkeypatch.setenv("no_proxy", "elsewhere")
+    backend, plain = await shop(answer("direct"))
+    assert await plain("look", id="7") == "direct"
+    tools = await load(ORDERS.format(url=backend.url.replace("http", "https"), more=""))
+    with pytest.raises(ToolError, match="ClientHttpProxyError") as raised:
+        await tools("change", id="7")
+    assert "hunter2" not in str(raised.value)
+    [tunnel] = proxy.seen
+    assert (tunnel.method, tunnel.headers["Proxy-Authorization"]) == ("CONNECT", "Basic bWU6aHVudGVyMg==")
+    assert "Authorization" not in tunnel.headers
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with pytest.raises(ToolError, match="SSL"):
+        await tools("change", id="7")
 
 
 async def test_redirects_stay_on_the_host(shop, serve):

@@ -60,9 +60,9 @@ async def test_every_page_is_listed_and_the_servers_claims_are_ignored(load, cha
     assert not changes
 
 
-async def test_tools_can_be_chosen_prefixed_and_described(load, sources):
-    tools = await load(local(more='only = ["pid", "pdi"]\nprefix = "my_"\ntools.pid.description = "Ours."'))
-    assert [(tool.name, tool.description) for tool in tools.values()] == [("my_pid", "Ours.")]
+async def test_tools_can_be_chosen_and_prefixed(load, sources):
+    tools = await load(local(more='only = ["pid", "pdi"]\nprefix = "my_"'))
+    assert list(tools) == ["my_pid"]
     assert alive((await tools("my_pid"))["pid"])
     assert "has no tool pdi" in (await sources.check())["mcp.local"]
 
@@ -77,6 +77,13 @@ async def test_an_error_from_a_write_proves_nothing_and_shows_no_secret(load):
     tools = await load(local())
     with pytest.raises(Unconfirmed, match=r"bad key \[secret\]"):
         await tools("fail")
+
+
+async def test_invalid_params_may_come_after_the_effect_of_a_write(load, tmp_path):
+    tools = await load(local())
+    with pytest.raises(Unconfirmed, match="Invalid request parameters"):
+        await tools("fail", late=True)
+    assert (tmp_path / "calls.log").read_text().split() == ["fail"]
 
 
 async def test_a_write_that_kills_the_server_is_not_repeated(load, tmp_path):
@@ -108,7 +115,7 @@ async def test_a_server_that_was_down_at_the_start_comes_back(load, sources, cha
 async def test_a_replaced_server_lives_exactly_as_long_as_its_tools(load, sources):
     old = await load(local())
     first = (await old("pid"))["pid"]
-    assert (await (await load(local(more="tools.pid.timeout = 50")))("pid"))["pid"] == first
+    assert (await (await load(local(more='only = ["pid"]')))("pid"))["pid"] == first
     new = await load(local(key="rotated"))
     second = (await new("pid"))["pid"]
     assert (await old("pid"))["pid"] == first != second

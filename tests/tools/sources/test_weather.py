@@ -37,6 +37,7 @@ async def test_today_is_the_citys_own(tools):
     ("arguments", "complaint"),
     [
         ({"city": "Atlantis"}, "No place is called Atlantis"),
+        ({"city": "北京"}, "Try its English name"),
         ({"city": "Shanghai", "country": "US"}, "No place"),
         ({"city": "Shanghai", "date": "tomorrow"}, "YYYY-MM-DD"),
         ({"city": "Shanghai", "date": "2031-01-01"}, "out of allowed range"),
