@@ -1,11 +1,11 @@
 """The rows that set Errand beside its peers."""
 
 import asyncio
-import time
 from statistics import median
 
 from tests.benchmarks.report import Line, duration, megabytes, percentile, versus_peers
 from tests.benchmarks.rig import contenders, interleaved, running, turn_costs
+from tests.scene import ASKER
 
 
 async def _cpu(options, measure, times, *, rounds, **turn):
@@ -51,15 +51,11 @@ async def crowd(options):
             await bot.turn()
             await bot.rest()
             bot.slack.forget()
-            started = time.perf_counter()
-            waits = await asyncio.gather(*(bot.turn(delay=2) for _ in range(width)), return_exceptions=True)
+            turns = asyncio.gather(*(bot.turn(delay=2) for _ in range(width)), return_exceptions=True)
+            answered[name] = [wait for wait in await turns if isinstance(wait, float)]
             await bot.rest()
-            answered[name] = [wait for wait in waits if isinstance(wait, float)]
-            # From the start of the burst, since an event that is sent again has its clock reset.
-            asks = [
-                sent for sent in bot.slack.envelopes if "Where is" in sent.payload["event"].get("text", "")
-            ]
-            acks[name] = percentile([sent.sent_at + sent.latency - started for sent in asks], 0.99)
+            mentions = [sent for sent in bot.slack.envelopes if sent.payload["event"].get("user") == ASKER]
+            acks[name] = percentile([envelope.latency for envelope in mentions], 0.99)
             peaks[name] = bot.status("VmHWM")
 
     def cells(figures, show):

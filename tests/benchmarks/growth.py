@@ -32,12 +32,18 @@ async def db_bytes(options):
             await bot.rest()
             return bot.rows("SELECT sum(payload) FROM dbstat")[0][0]
 
-        sizes = {}
-        for turn in range(1, last + 1):
+        async def bytes_of_a_turn():
+            before = await stored()
             await bot.turn(thread)
-            if turn in (9, 10, last - 1, last):
-                sizes[turn] = await stored()
-    late, early = (sizes[turn] - sizes[turn - 1] for turn in (last, 10))
+            return await stored() - before
+
+        for _ in range(9):
+            await bot.turn(thread)
+        early = await bytes_of_a_turn()
+        for _ in range(11, last):  # these call no tools, to save time
+            await bot.exchange("Thank you.", "You are welcome.", until="welcome", thread=thread.root)
+            thread.history += 2
+        late = await bytes_of_a_turn()
     yield versus_base(f"database bytes at turn {last:,}", late, early, "at turn 10", 1.2, "{:,} B".format)
 
 

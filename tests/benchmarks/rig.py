@@ -61,7 +61,8 @@ class WatchedSlack(LocalSlack):
 
     def __init__(self):
         super().__init__(rate_limits=False)
-        self.patience = PATIENCE
+        # No event is sent twice: a peer that acks late would answer twice, and look heavier than it is.
+        self.patience = self.delivery.redeliver_after = PATIENCE
         self._awaited = {}
 
     async def answer(self, asked, words):
@@ -73,12 +74,14 @@ class WatchedSlack(LocalSlack):
         except TimeoutError:
             said = [text_of(reply)[:200] for reply in self.replies(asked)[-2:]]
             raise TimeoutError(f"Nobody said {words[:60]!r}. The thread ends with {said}.") from None
+        finally:
+            del self._awaited[asked.root]
 
     def store(self, message, **options):
         now = time.perf_counter()
         words, arrival = self._awaited.get(message.root, ("", None))
-        if arrival and message.user == BOT and not message.streaming and words in text_of(message):
-            del self._awaited[message.root]
+        finished = message.user == BOT and not message.streaming
+        if arrival and not arrival.done() and finished and words in text_of(message):
             arrival.set_result(now)
         return super().store(message, **options)
 
