@@ -15,6 +15,17 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/installed-dev .venv-bench/installed
+	$(BIN)/python -m tests.benchmarks
+
+faults: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks.faults
+
+.venv-bench/installed: tests/benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --requirement $<
+	touch $@
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 

@@ -40,6 +40,7 @@ class Runtime:
         self._config, self._environ = config, environ
         self._source_changed = False
         self._seen = self._tried = _stamp(config)
+        self._had_file = (config.folder / FILE).exists()
 
     async def __aenter__(self) -> Self:
         try:
@@ -69,6 +70,8 @@ class Runtime:
         try:
             if edited:
                 self._tried = self._seen
+                if not (self._config.folder / FILE).exists() and self._had_file:
+                    raise ConfigError(f"{FILE} is gone. Put it back.")
                 self._config = load_config(self._config.folder, self._environ)
                 self._tried = _stamp(self._config)  # it may name other files
                 check_model(self._config)
@@ -78,6 +81,7 @@ class Runtime:
             await services.store.audit("", "reload refused", why)
             await services.store.post(await services.alerts("alert_reload", why=why))
             return
+        services.spawn(self.agent.upkeep.follow_policy())
         changes = _changes(before, services.setup)
         log.info("reloaded", extra={"facts": {"changes": changes}})
         await services.store.audit("", "reload", changes)

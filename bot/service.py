@@ -60,7 +60,7 @@ class Service:
             self.port = await enter(self._serving(config.http))
             await enter(self._connection)
             for seconds, chore in (
-                (TICK_SECONDS, self.runtime.agent.approvals.keep_time),
+                (TICK_SECONDS, self.runtime.agent.upkeep.keep_time),
                 (TICK_SECONDS, self.runtime.follow),
                 (OUTBOX_EVERY_SECONDS, self.delivery.catch_up),
                 (RETENTION_EVERY_SECONDS, self._apply_retention),

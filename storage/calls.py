@@ -1,7 +1,7 @@
 """A call's life. Every move is one UPDATE, conditional on the state and revision that the mover saw."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,7 @@ MOVES: dict[CallState, tuple[CallState, ...]] = {
     "unknown": ("unknown", "done", "failed"),
 }
 RECENT_SECONDS = 24 * 3600
+PAGE = 50
 
 
 @dataclass(slots=True)
@@ -67,6 +68,8 @@ def _move(
         DECISIONS.insert(tx, decision)
     if call.revision:
         redraw_cards(tx, call.id)
+        shown = {(row.thread_ts, *row.mentions) for row in OUTBOX.select(tx, "call_id = ?", call.id)}
+        posts = [row for row in posts if row.kind != "card" or (row.thread_ts, *row.mentions) not in shown]
     post(tx, posts)
     return with_decisions(tx, moved)[0]
 
@@ -137,9 +140,12 @@ class Calls(Database):
         edit: Decision | None = None,
     ) -> Call | None:
         changes = {name: getattr(revision, name) for name in Revision.__slots__}
-        shown = {(row.thread_ts, *row.mentions) for row in OUTBOX.select(tx, "call_id = ?", call.id)}
-        posts = [row for row in posts if row.kind != "card" or (row.thread_ts, *row.mentions) not in shown]
         return _move(tx, call, "waiting", {**changes, "revision": call.revision + 1}, edit, posts)
+
+    @transaction
+    def change_rules(self, tx: Transaction, call: Call, rules: list[Rule], posts: Sequence[Outgoing]) -> None:
+        """The revision and its votes stand, since what would run is the same."""
+        _move(tx, call, "waiting", {"rules": rules}, posts=posts)
 
     @transaction
     def record_decision(
@@ -187,6 +193,24 @@ class Calls(Database):
     def due_cards(self, tx: Transaction) -> list[Card]:
         where = "state = 'waiting' AND coalesce(remind_at, expires_at) <= ? LIMIT 200"
         return [_card(tx, call) for call in with_decisions(tx, CALLS.select(tx, where, time.time()))]
+
+    async def waiting_cards(self) -> AsyncIterator[Card]:
+        """Without their warnings, and a few to a commit, so that ten thousand hold up no turn."""
+        ids = await self._waiting_ids()
+        for at in range(0, len(ids), PAGE):
+            for card in await self._bare_cards(ids[at : at + PAGE]):
+                yield card
+
+    @query
+    def _waiting_ids(self, db: Reader) -> list[str]:
+        return [
+            id for (id,) in db.execute("SELECT id FROM calls INDEXED BY calls_due WHERE state = 'waiting'")
+        ]
+
+    @transaction
+    def _bare_cards(self, tx: Transaction, ids: Sequence[str]) -> list[Card]:
+        calls = (call for id in ids if (call := _load(tx, id)) and call.state == "waiting")
+        return [Card(call, THREADS.select(tx, "id = ?", call.thread_id)[0], []) for call in calls]
 
     @transaction
     def calls_of_turn(self, tx: Transaction, turn_id: int) -> list[Call]:

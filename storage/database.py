@@ -48,8 +48,6 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.on_outgoing: Callable[[Outgoing], None] = lambda row: None
-        self.failure: str | None = None
-        """Why the last commit failed, until one succeeds."""
         self._gathered: list[_Job] = []
         self._unhurried: list[_Job] = []
         self._batches: SimpleQueue[list[_Job] | None] = SimpleQueue()
@@ -112,8 +110,7 @@ class Database:
                 self._loop.call_soon_threadsafe(self._finish, jobs, self._commit(jobs))
 
     def _commit(self, jobs: list[_Job]) -> list[Outgoing]:
-        connection = self._db.conn
-        tx, changes = Transaction(connection), connection.total_changes
+        tx = Transaction(self._db.conn)
         try:
             with self._db.atomic():
                 # Take the write lock first: SQLite waits for it here, but not after a read.
@@ -124,12 +121,9 @@ class Database:
             if len(jobs) > 1:  # one job's failure must not cost the others theirs
                 return [row for job in jobs for row in self._commit([job])]
             if isinstance(error, sqlite3.OperationalError) or type(error) is sqlite3.DatabaseError:
-                self.failure = str(error)
                 error = StorageError(f"The database {self.path} failed: {error}.")
             jobs[0].error = error
             return []
-        if connection.total_changes != changes:
-            self.failure = None
         return tx.outgoing
 
     def _finish(self, jobs: list[_Job], outgoing: list[Outgoing]) -> None:

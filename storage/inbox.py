@@ -35,8 +35,8 @@ class Inbox(Database):
             _add(tx, arrival, thread_id, "edit", arrival.edited_at)
         elif arrival.says_stop and _runs_for(tx, thread_id, arrival.user):
             if _add(tx, arrival, thread_id, "aside", ""):
-                sql = "UPDATE turns SET stopping = 1 WHERE thread_id = ? AND ended_at IS NULL"
-                tx.execute(sql, (thread_id,))
+                sql = "UPDATE turns SET stopping = 1 WHERE thread_id = ? AND ended_at IS NULL AND asker = ?"
+                tx.execute(sql, (thread_id, arrival.user))
                 return "stop"
         elif not (arrival.addressed or (alone and arrival.may_follow_up)):
             # Its own key, so that an edit which adds a mention can still ask.
@@ -61,7 +61,10 @@ def _add(tx: Transaction, arrival: Arrival, thread_id: int, kind: str, version: 
 
 
 def _runs_for(tx: Transaction, thread_id: int, user: str) -> bool:
-    sql = "SELECT 1 FROM turns WHERE thread_id = ? AND ended_at IS NULL AND state = 'running' AND asker = ?"
+    sql = """SELECT 1 FROM turns
+             WHERE thread_id = ?1 AND ended_at IS NULL AND state = 'running' AND asker = ?2
+             UNION ALL SELECT 1 FROM calls
+             WHERE thread_id = ?1 AND told IS NOT state AND state = 'running' AND asker = ?2"""
     return tx.execute(sql, (thread_id, user)).fetchone() is not None
 
 

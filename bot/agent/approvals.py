@@ -1,4 +1,4 @@
-"""What people do to a card, and what time does. Each act is checked against the policy in force now."""
+"""What people do to a card. Each act is checked against the policy in force now."""
 
 import asyncio
 import time
@@ -14,7 +14,7 @@ from bot.agent.policy import Panel
 from bot.agent.proposals import call_id, like_key, parse_arguments
 from bot.agent.services import Services
 from bot.agent.setup import Setup
-from bot.agent.steps import Refusal, cards_for, current_tool, notices_for, revise
+from bot.agent.steps import Refusal, cards_for, current_tool, revise
 from bot.agent.workspace import Person, Unreadable, is_among, is_group
 from storage.records import Action, Call, CallState, Card, Decision, Place, Rule, Thread
 from tools.definition import Arguments, Tool
@@ -117,17 +117,15 @@ class Approvals:
 
         policy = setup.policy(tool)
         rules = policy.rules(arguments, facts) or [policy.base]
+        decision = hearing.decision("edit", orjson.dumps(changes).decode())
+        call.decisions.append(decision)
         panel = await self._convene(rules, call)
         if not panel.possible:
             raise Rebuff("nobody_can_approve")
         revision = revise(call, policy, facts, rules)
-        revision.arguments, revision.like_key, revision.reason = (
-            arguments,
-            like_key(tool, arguments),
-            call.reason,
-        )
+        revision.arguments, revision.like_key = arguments, like_key(tool, arguments)
+        revision.reason = call.reason
         posts = await cards_for(self._services, call, hearing.thread, panel)
-        decision = hearing.decision("edit", orjson.dumps(changes).decode())
         self._moved(await self._store.show_card(call, revision, posts, decision), hearing.thread)
 
     async def ask_again(self, click: Click) -> None:
@@ -142,7 +140,8 @@ class Approvals:
             call_id(), old.thread_id, old.turn_id, None, None, old.asker, old.tool, old.title, old.read_only,
             old.arguments, old.schema_hash, old.like_key, told="open",
         )  # fmt: skip
-        decision = Decision(old.id, old.revision, "ask_again", click.user, detail=new.id)
+        asker = await self._services.someone(click.user)
+        decision = Decision(old.id, old.revision, "ask_again", asker.id, asker.name, detail=new.id)
         if not await self._store.ask_again(decision, new):
             raise Rebuff("card_closed")
         self._wake(card.thread.place)
@@ -157,34 +156,6 @@ class Approvals:
         groups = [id for id in filter(is_group, named) if await is_among(workspace, user, [id])]
         return await self._store.open_cards([user, *groups], limit)
 
-    async def keep_time(self) -> None:
-        """Remind and expire. The deadlines are rows, so they outlive a restart."""
-        while cards := await self._store.due_cards():
-            await asyncio.gather(*map(self._overdue, cards))
-
-    async def _overdue(self, card: Card) -> None:
-        call = card.call
-        if call.expires_at and call.expires_at <= time.time():
-            posts = await notices_for(self._services, call, card.thread, None, "expired_notice")
-            decision = Decision(call.id, call.revision, "expire")
-            if await self._store.record_decision(call, decision, "expired", posts):
-                metrics.count_call(call.tool, "expired")
-                self._wake(card.thread.place)
-            return
-        try:
-            panel = await Panel.convene(self._services.workspace, call.rules or [], call.asker)
-            panel = Panel(
-                [
-                    (r, {u: v for u, v in people.items() if u not in call.approvers})
-                    for r, people in panel.seats
-                ]
-            )
-        except Unreadable:
-            panel = None
-        await self._store.record_reminder(
-            call, await notices_for(self._services, call, card.thread, panel, "reminder")
-        )
-
     async def _hear(self, click: Click, *states: CallState, asker_too: bool = False) -> _Hearing:
         card = await self._store.card(click.call_id)
         if not card or card.call.state not in states:
@@ -193,7 +164,6 @@ class Approvals:
         if call.revision != click.revision:
             raise Rebuff("card_changed")
         if call.state == "waiting" and call.expires_at and call.expires_at <= time.time():
-            await self._overdue(card)
             raise Rebuff("card_closed")
         panel = await self._convene(await self._rules_now(card, setup), call)
         try:
@@ -220,7 +190,7 @@ class Approvals:
 
     async def _convene(self, rules: list[Rule], call: Call) -> Panel:
         try:
-            return await Panel.convene(self._services.workspace, rules, call.asker, fresh=True)
+            return await Panel.convene(self._services.workspace, rules, call, fresh=True)
         except Unreadable:
             raise Rebuff("unreadable") from None
 

@@ -51,7 +51,7 @@ class Execution:
         facts = _value((await self._run(child, (), 1, fresh=True))[1])
         if isinstance(facts, list) and len(facts) == 1:  # one row of a query
             facts = facts[0]
-        if facts in (None, []):
+        if facts in (None, [], {"rows": []}):
             raise ToolError(f"{lookup.name} found nothing for these arguments.", "not_found")
         shown = facts if isinstance(facts, dict) else {lookup.title: facts}
         return dict(orjson.loads(self._services.secrets.hide(orjson.dumps(shown).decode())))
@@ -158,7 +158,7 @@ class Execution:
                 raise ToolError(f"This person may not use {tool.name} here.", "not_permitted")
             facts = await self.look_up(parent, tool, arguments)
             rules = self._setup.policy(tool).rules(arguments, facts)
-            panel = await Panel.convene(workspace, rules, parent.asker)
+            panel = await Panel.convene(workspace, rules, parent)
         except Unreadable as error:
             raise ToolError(f"Permission could not be checked: {error}", "not_permitted") from None
         if not panel.satisfied_by(approvers):

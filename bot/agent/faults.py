@@ -1,11 +1,12 @@
 """Settings that each parse, but together would do nothing or leave a card that nobody can approve."""
 
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
+from difflib import get_close_matches
 from fnmatch import filter as matching
 
 from bot.agent.policy import Policy
-from bot.agent.workspace import Unreadable, Workspace, expand
+from bot.agent.workspace import Missing, Unreadable, Workspace, expand
 from bot.config.policy import When
 from bot.config.settings import Config
 from storage.records import Rule
@@ -14,9 +15,9 @@ from tools.registry import Registry
 
 
 async def find_faults(
-    config: Config, registry: Registry, workspace: Workspace, *, all_loaded: bool
+    config: Config, registry: Registry, workspace: Workspace, down: Collection[str]
 ) -> list[str]:
-    """Unless `all_loaded`, an unknown name may belong to a server that is down."""
+    """`down` names the sources, and the tools, that are out of action."""
     faults = [fault async for fault in _policy_faults(config, registry, workspace)]
     if (config.budget.user_cost, config.budget.total_cost) != (None, None) and not config.model.prices:
         faults.append("[budget] limits cost, but the model has no prices. Add [model.prices].")
@@ -29,9 +30,16 @@ async def find_faults(
     faults += [
         f"[{table}] names no known tool with {pattern}. `errand tools list` shows the names."
         for table, pattern in _tools_named(config)
-        if all_loaded and not matching(registry, pattern)
+        if not matching([*registry, *down], pattern) and not _may_be_a_dead_servers(pattern, registry, down)
     ]
     return list(dict.fromkeys(faults))
+
+
+def _may_be_a_dead_servers(pattern: str, registry: Registry, down: Collection[str]) -> bool:
+    """Only an MCP server's names are unknown while it is down. A near miss is still taken for a typo."""
+    return any(source.startswith("mcp.") for source in down) and not get_close_matches(
+        pattern, registry, 1, 0.8
+    )
 
 
 def _tools_named(config: Config) -> Iterator[tuple[str, str]]:
@@ -48,6 +56,8 @@ async def _policy_faults(config: Config, registry: Registry, workspace: Workspac
     for pattern in config.policy:
         for tool in (registry[name] for name in matching(registry, pattern)):
             policy = Policy(tool, config)
+            if config.policy[pattern].approvers and pattern == tool.name and not policy.may_ask:
+                yield f"[policy.{pattern}] has approvers, but approval = false. Remove one of them."
             for rule in (policy.base, *(rule for _, rule in policy.conditions)):
                 if (case := f"{rule} {policy.users}") not in judged:
                     judged[case] = await _rule_fault(rule, policy, workspace)
@@ -64,6 +74,11 @@ async def _rule_fault(rule: Rule, policy: Policy, workspace: Workspace) -> str |
         return None if alone else "can never be met by the asker alone. Add `approvers`."
     try:
         approvers = await expand(workspace, rule["approvers"])
+        for user in [user for user, group in approvers.items() if not group]:
+            if (await workspace.person(user)).kind in ("gone", "bot"):
+                del approvers[user]
+    except Missing as error:
+        return f"names {error}, which Slack does not know. Check the id; user groups need a paid plan."
     except Unreadable:  # Slack may be down for a moment; each click is refused for as long as it is
         return None
     always_the_asker = bool(policy.users) and all(user in approvers for user in policy.users or ())
@@ -76,6 +91,8 @@ async def _rule_fault(rule: Rule, policy: Policy, workspace: Workspace) -> str |
 def _value_faults(when: When, tool: Tool) -> Iterator[str]:
     if "facts." in when.value and not tool.lookup:
         yield f"reads facts, but {tool.name} has no lookup. Give it one, or test an argument."
-    for name in re.findall(r"\barguments\.(\w+)", when.value):
-        if name not in tool.parameters.get("properties", {}):
-            yield f"reads arguments.{name}, but {tool.name} has no such parameter. Check the spelling."
+    schema = str(tool.parameters)
+    for first, rest in re.findall(r"\barguments\.(\w+)([\w.\[\]*]*)", when.value):
+        nested = re.findall(r"[A-Za-z_]\w*", rest) if schema.count("'properties'") > 1 else []
+        if first not in tool.parameters.get("properties", {}) or any(repr(n) not in schema for n in nested):
+            yield f"reads arguments.{first}{rest}, but {tool.name} has no such parameter. Check the spelling."

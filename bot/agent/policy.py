@@ -1,22 +1,18 @@
 """Whether a call needs approval, and whose."""
 
-import operator
 from collections.abc import Collection
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any, Self
 
-import jmespath
-
 from bot.agent.access import HELPERS, patterns_for
+from bot.agent.conditions import applies
 from bot.agent.workspace import Person, Workspace, expand
 from bot.config.policy import ToolPolicy, When
 from bot.config.settings import Config
-from storage.records import Rule
+from storage.records import Call, Rule
 from tools.definition import Arguments, Tool
 
 DEFAULTS = ToolPolicy.model_validate({"quorum": 1, "self_approval": True, "remind": "24h", "expire": "72h"})
-COMPARISONS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
 
 
 class Policy:
@@ -27,11 +23,13 @@ class Policy:
         if tool.group == HELPERS:
             tables = []
         own = config.policy.get(tool.name)
-        settings, source = DEFAULTS, "default"
+        settings, source, approval = DEFAULTS, "default", None
         for pattern, table in tables:
             settings = settings.model_copy(update={k: v for k, v in table if v is not None})
             if table.approvers:
-                source = f"policy.{pattern}"
+                # Naming approvers overrules a broader table's exemption.
+                source, approval = f"policy.{pattern}", approval or None
+            approval = approval if table.approval is None else table.approval
         self.remind, self.expire = settings.remind or 0, settings.expire or 0
         self.users = settings.users
         self.base = Rule(
@@ -41,9 +39,7 @@ class Policy:
             self_approval=bool(settings.self_approval),
         )
         # A pattern's approvers and conditions are meant for writes; a read has to be named.
-        self._always = settings.approval
-        if self._always is None:
-            self._always = not tool.read_only or bool(own and own.approvers)
+        self._always = (not tool.read_only or bool(own and own.approvers)) if approval is None else approval
         self.conditions = [
             (when, self._rule_for(pattern, when))
             for pattern, table in tables
@@ -58,8 +54,11 @@ class Policy:
     def rules(self, arguments: Arguments, facts: dict[str, Any] | None) -> list[Rule]:
         """All that must be met; none if the call is exempt."""
         known = {"arguments": arguments, "facts": facts}
-        rules = [rule for when, rule in self.conditions if _applies(when, known)]
-        return rules or ([self.base] if self._always else [])
+        verdicts = [(applies(when, known), rule) for when, rule in self.conditions]
+        rules = [rule for verdict, rule in verdicts if verdict is not False]
+        # A condition may be the looser rule, so in doubt the table's own approvers are needed as well.
+        in_doubt = self.base["approvers"] and any(verdict is None for verdict, _ in verdicts)
+        return [*rules, self.base] if self._always and (in_doubt or not rules) else rules
 
     def _rule_for(self, pattern: str, when: When) -> Rule:
         tests = ", ".join(f"{test} {bound}" for test, bound in when.tests.items())
@@ -71,24 +70,6 @@ class Policy:
         )
 
 
-def _applies(when: When, known: dict[str, Any]) -> bool:
-    """A value that is missing or can't be compared makes the rule apply: in doubt, ask."""
-    try:
-        value = jmespath.search(when.value, known)
-        values = value if isinstance(value, list) else [value]
-        return any(all(_passes(item, test, bound) for test, bound in when.tests.items()) for item in values)
-    except (ArithmeticError, ValueError, TypeError):
-        return True
-
-
-def _passes(value: Any, test: str, bound: Any) -> bool:
-    if value is None or isinstance(value, dict | list):
-        raise ValueError("nothing to compare")
-    if test == "one_of":
-        return value in bound or str(value).strip().casefold() in {str(item).casefold() for item in bound}
-    return bool(COMPARISONS[test](Decimal(str(value)), bound))
-
-
 @dataclass(frozen=True, slots=True)
 class Panel:
     """The people who can meet each of a call's rules, with the group that qualifies each."""
@@ -97,13 +78,15 @@ class Panel:
 
     @classmethod
     async def convene(
-        cls, workspace: Workspace, rules: list[Rule], asker: str, *, fresh: bool = False
+        cls, workspace: Workspace, rules: list[Rule], call: Call, *, fresh: bool = False
     ) -> Self:
+        """Whoever edited a call is as much its author as whoever asked."""
+        authors = {call.asker, *(decision.user for decision in call.decisions if decision.action == "edit")}
         seats = []
         for rule in rules:
-            people = await expand(workspace, rule["approvers"] or [asker], fresh=fresh)
+            people = await expand(workspace, rule["approvers"] or [call.asker], fresh=fresh)
             if not rule["self_approval"]:
-                people.pop(asker, None)
+                people = {user: via for user, via in people.items() if user not in authors}
             seats.append((rule, people))
         return cls(seats)
 
@@ -122,6 +105,12 @@ class Panel:
             if via is not None and person.kind in (("member",) if via else ("member", "guest", "outsider")):
                 return rule["name"], via
         return None
+
+    def without(self, users: Collection[str]) -> Self:
+        seats = [
+            (rule, {u: via for u, via in people.items() if u not in users}) for rule, people in self.seats
+        ]
+        return type(self)(seats)
 
     def satisfied_by(self, voters: Collection[str]) -> bool:
         return all(len(people.keys() & voters) >= rule["quorum"] for rule, people in self.seats)

@@ -92,49 +92,42 @@ class Proposer:
         was_stated: Callable[[str], Awaitable[bool]],
     ) -> None:
         self._setup, self._turn, self._permitted, self._was_stated = setup, turn, permitted, was_stated
+        self._reads: list[Call] = []
+        """Those made since the last write."""
 
     async def propose(
         self, raw_calls: Sequence[RawCall], history: Sequence[Message], step: int
     ) -> tuple[list[Proposal], list[Call]]:
         """The calls as they go into the history, and into the log."""
+        # An answer that was folded away can be asked for again.
+        self._reads = [read for read in self._reads if history and (read.step or 0) >= history[0].seq]
         proposals, calls = [], []
-        answered = self._reads_since_last_write(history)
-        turn = self._turn
         for position, raw in enumerate(raw_calls[: MAX_CALLS_IN_STEP + 1]):
             name = wire_name(raw.name)
-            tool = self._setup.registry.get(name)
             arguments: Arguments = {}
             try:
                 arguments = parse_arguments(raw.arguments)
                 if position == MAX_CALLS_IN_STEP:
                     raise ToolError(f"Only {position} calls run in one step. This and any more were dropped.")
-                call = await self._admit(self._callable(tool, name), arguments, step)
-                if call.read_only and (name, arguments) in answered:
-                    raise ToolError(
-                        "You already made this exact call in this turn, and have its answer. Use that."
-                    )
-                answered.append((name, arguments))
+                call = await self._admit(self._callable(name), arguments, step)
             except ToolError as error:
-                title, read_only = (tool.title, tool.read_only) if tool else (name, True)
-                call = Call(
-                    call_id(),
-                    turn.thread_id,
-                    turn.id,
-                    step,
-                    None,
-                    turn.asker,
-                    name,
-                    title,
-                    read_only,
-                    arguments,
-                )
-                call.state, call.reason, call.result = "refused", error.kind, str(error)
-                call.settled_at = time.time()
+                call = self._refused(name, arguments, step, error)
             proposals.append(Proposal(id=call.id, name=name, arguments=orjson.dumps(arguments).decode()))
             calls.append(call)
+        if any(call.state == "proposed" for call in calls):
+            self._reads = []
         return proposals, calls
 
-    def _callable(self, tool: Tool | None, name: str) -> Tool:
+    def _refused(self, name: str, arguments: Arguments, step: int, error: ToolError) -> Call:
+        tool, turn = self._setup.registry.get(name), self._turn
+        title, read_only = (tool.title, tool.read_only) if tool else (name, True)
+        return Call(
+            call_id(), turn.thread_id, turn.id, step, None, turn.asker, name, title, read_only, arguments,
+            state="refused", reason=error.kind, result=str(error), settled_at=time.time(),
+        )  # fmt: skip
+
+    def _callable(self, name: str) -> Tool:
+        tool = self._setup.registry.get(name)
         if tool is None or tool.internal:
             close = get_close_matches(name, self._permitted, n=3)
             hint = f" Did you mean {' or '.join(close)}?" if close else " Use only the tools on offer."
@@ -152,15 +145,10 @@ class Proposer:
                 if value not in (None, "") and not await self._was_stated(str(value)):
                     raise ToolError(f"Nobody has stated {path} = {value}. Do not guess it: ask the user.")
         if tool.read_only and not self._setup.policy(tool).may_ask:
+            if any((read.tool, read.arguments) == (call.tool, call.arguments) for read in self._reads):
+                raise ToolError(
+                    "You already made this exact call in this turn, and have its answer. Use that."
+                )
             call.state = "running"
+            self._reads.append(call)
         return call
-
-    def _reads_since_last_write(self, history: Sequence[Message]) -> list[tuple[str, Arguments]]:
-        """Taken from the window, so that an answer which was folded away can be asked for again."""
-        reads: list[tuple[str, Arguments]] = []
-        for message in reversed(history):
-            tools = (self._setup.registry.get(call["name"]) for call in message.calls or ())
-            if message.turn_id != self._turn.id or any(tool and not tool.read_only for tool in tools):
-                break
-            reads += [(call["name"], orjson.loads(call["arguments"])) for call in message.calls or ()]
-        return reads

@@ -8,7 +8,7 @@ from typing import Any
 from cachetools import TTLCache
 
 from bot.agent.setup import Setup
-from bot.agent.workspace import Person, Unreadable, Workspace, expand
+from bot.agent.workspace import Person, Unreadable, Workspace, expand, is_group
 from bot.config.secrets import Secrets
 from bot.models import Models
 from bot.words import say
@@ -53,11 +53,21 @@ class Services:
         chosen = self.setup.config.language
         return chosen if chosen != "auto" else person.language if person else "en"
 
-    async def language_of(self, user: str) -> str:
+    async def someone(self, user: str) -> Person:
+        """For a name or a language, never for a permission."""
         try:
-            return self.language(await self.workspace.person(user))
+            return await self.workspace.person(user)
         except Unreadable:
-            return self.language(None)
+            return Person(user, user, "gone")
+
+    async def language_of(self, user: str) -> str:
+        return self.language(await self.someone(user))
+
+    async def admins(self) -> list[str]:
+        try:
+            return list(await expand(self.workspace, self.setup.config.admins))
+        except Unreadable:
+            return [id for id in self.setup.config.admins if not is_group(id)]
 
     async def alerts(self, key: str, /, **values: object) -> list[Outgoing]:
         """Notices for the operator, to be committed with whatever they report."""
@@ -66,11 +76,7 @@ class Services:
         if config.alerts_channel:
             readers = {config.alerts_channel: self.language(None)}
         else:
-            try:
-                admins = list(await expand(self.workspace, config.admins))
-            except Unreadable:
-                admins = [id for id in config.admins if not id.startswith("S")]
-            readers = {admin: await self.language_of(admin) for admin in admins}
+            readers = {admin: await self.language_of(admin) for admin in await self.admins()}
         return [
             Outgoing("notice", reader, None, self.secrets.hide(say(language, key, **values)), language)
             for reader, language in readers.items()

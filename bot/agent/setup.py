@@ -54,7 +54,7 @@ async def load_setup(
     canary = config.canary
     added = await in_thread(load_files, canary.files) if canary else []
     everything = await toolbox.load(config, [*helpers, *added])
-    if faults := await find_faults(config, everything, workspace, all_loaded=not toolbox.problems()):
+    if faults := await find_faults(config, everything, workspace, toolbox.problems()):
         raise ConfigError("\n".join(f"{FILE}: {fault}" for fault in faults))
     if not canary:
         return Setup(config, everything)

@@ -98,7 +98,8 @@ class Steps:
             blocked |= not call.settled
             failures += call.settled and call.state != "done" and not call.read_only
         self._progress.working(None)
-        return list(calls.values())
+        step = list(calls.values())
+        return await self.abandon(step, "stopped") if self._stop.requested else step
 
     async def abandon(self, step: list[Call], reason: str) -> list[Call]:
         """Settle a step that will not go on."""
@@ -108,7 +109,8 @@ class Steps:
         if call.state == "running":
             return await self._execution.abandon(call)
         if call.state == "waiting" and reason == "stopped":
-            decision = Decision(call.id, call.revision, "withdraw", call.asker)
+            asker = await self._services.someone(call.asker)
+            decision = Decision(call.id, call.revision, "withdraw", asker.id, asker.name)
             moved = await self._store.record_decision(call, decision, "withdrawn")
         else:
             moved = await self._refuse(call, Refusal(reason))
@@ -143,7 +145,7 @@ class Steps:
         facts = await self._execution.look_up(call, tool, call.arguments)
         policy = self._setup.policy(tool)
         rules = policy.rules(call.arguments, facts)
-        panel = await Panel.convene(workspace, rules, call.asker)
+        panel = await Panel.convene(workspace, rules, call)
 
         reason = None
         if failures > call.failures_seen:
@@ -158,8 +160,8 @@ class Steps:
         elif approved:
             reason = "policy_changed"
 
-        rules = rules or [policy.base]
-        panel = await Panel.convene(workspace, rules, call.asker)
+        if not rules:
+            rules, panel = [policy.base], await Panel.convene(workspace, [policy.base], call)
         if not panel.possible or (asker.kind == "bot" and not panel.named):
             raise Refusal("nobody_can_approve")
         revision = revise(call, policy, facts, rules)

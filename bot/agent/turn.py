@@ -30,13 +30,13 @@ class TurnLoop:
     asker: Person
     offer: Offer
 
-    def __init__(self, services: Services, work: Work, turn: Turn) -> None:
+    def __init__(self, services: Services, work: Work, turn: Turn, stop: Stop) -> None:
         self._services, self._store, self._work = services, services.store, work
-        self.thread, self.turn, self.stop = work.thread, turn, Stop(turn.stopping)
+        self.thread, self.turn, self.stop = work.thread, turn, stop
         self.setup = services.setup_for(work.thread)
         self.window = Window(work.summary, work.messages, turn.id)
         self.folder = Folder(services, self.setup, turn, work.thread.token_scale)
-        self._journal = Journal()
+        self._journal, self._retracted = Journal(), False
         self._system = self.setup.system_prompt(work.thread.channel)
         self._usable = int(usable_tokens(self.setup.config.model) / work.thread.token_scale)
         self._people = {row.speaker for row in work.messages if row.speaker} | {turn.asker}
@@ -59,11 +59,11 @@ class TurnLoop:
         steps = Steps(self._services, self.setup, self.thread, progress, self.stop)
         proposer = Proposer(self.setup, self.turn, self.offer.permitted, self._was_stated)
         step, after_crash = await self._catch_up(), True
+        if self._retracted:
+            return "stopped"
         while True:
             if step:
                 step = await steps.advance(step, after_crash=after_crash)
-                if self.stop.requested:
-                    step = await steps.abandon(step, "stopped")
                 if not all(call.settled for call in step):
                     return "paused"
                 await self._tell_results(step)
@@ -126,16 +126,17 @@ class TurnLoop:
                 self._journal.told[call.id] = call.state
         known = {row.ts for row in window.rows}
         for item in heard:
-            if item.change or item.ts not in known or item is heard[-1]:
-                self._hear(item)
+            if item.change or item.ts not in known:
+                self._hear(item, item.ts)
+            elif item.asks:  # an edit added the mention: the question belongs at the end
+                self._hear(item, None)
+        self._retracted = bool(heard) and heard[-1].change == "deleted"  # while it waited its turn
         self._journal.heard = bool(work.incoming)
         return []
 
-    def _hear(self, heard: Heard) -> None:
+    def _hear(self, heard: Heard, ts: str | None) -> None:
         text = self._services.secrets.hide(telling.heard_text(heard))
-        added = self._add(
-            Message("user", text, images=heard.images or None, speaker=heard.speaker.id, ts=heard.ts)
-        )
+        added = self._add(Message("user", text, images=heard.images or None, speaker=heard.speaker.id, ts=ts))
         self.offer.question = added.text
         self._people.add(heard.speaker.id)
         self.thread.crowded |= heard.speaker.id != self.thread.owner

@@ -5,6 +5,7 @@ import logging
 import random
 import time
 from contextlib import nullcontext
+from functools import partial
 from itertools import groupby
 
 from bot import metrics
@@ -14,6 +15,7 @@ from bot.agent.services import Services
 from bot.agent.steps import Steps
 from bot.agent.stop import Stop
 from bot.agent.turn import TurnLoop
+from bot.agent.upkeep import Upkeep
 from bot.words import say
 from storage import StorageError
 from storage.records import Arrival, Call, Journal, Outgoing, Place, Turn, Work
@@ -28,16 +30,19 @@ STORAGE_RETRY_SECONDS = 1
 class Agent:
     def __init__(self, services: Services) -> None:
         self.services, self._store = services, services.store
-        self.approvals = Approvals(services, lambda place: self._wake(place, calls_moved=True))
+        moved = partial(self._wake, calls_moved=True)
+        self.approvals, self.upkeep = Approvals(services, moved), Upkeep(services, moved)
         self.helpers = helper_tools(services.store, lambda ctx: self._turns[ctx.channel, ctx.thread])
         self._workers: set[Place] = set()
         self._woken: dict[Place, bool] = {}
         """Threads to look at again, and whether a call of theirs has moved."""
         self._turns: dict[Place, TurnLoop] = {}
+        self._stops: dict[Place, Stop] = {}
         self._folding: set[int] = set()
         self._last_chance = asyncio.Lock()
 
     async def resume(self) -> None:
+        self.services.spawn(self.upkeep.follow_policy())
         for thread in await self._store.unfinished_threads():
             self._wake(thread.place, calls_moved=True, suspect=thread.strikes == STRIKES - 1)
 
@@ -61,8 +66,8 @@ class Agent:
         )
         if effect == "ask" and not early:
             self._wake(place)
-        elif effect == "stop" and (turn := self._turns.get(place)):
-            turn.stop.request()
+        elif effect == "stop" and place in self._stops:
+            self._stops[place].request()
 
     async def idle(self) -> None:
         while self.services.tasks:
@@ -93,26 +98,37 @@ class Agent:
             self._workers.discard(place)
 
     async def _do(self, work: Work) -> None:
-        if work.turn and work.thread.strikes < STRIKES:
-            await self._take_turn(work, work.turn)
-            return
+        stop = self._stops[work.thread.place] = Stop(bool(work.turn and work.turn.stopping))
+        try:
+            if work.turn and work.thread.strikes < STRIKES:
+                await self._take_turn(work, work.turn, stop)
+            else:
+                await self._move_calls(work, stop)
+        finally:
+            del self._stops[work.thread.place]
+
+    async def _move_calls(self, work: Work, stop: Stop) -> None:
+        """Outside any turn, since the turn that proposed a call may have ended long before its approval."""
         services, thread = self.services, work.thread
         language = await services.language_of(work.turn.asker if work.turn else work.calls[0].asker)
         progress = services.workspace.progress(thread, None, language, ())
-        steps = Steps(services, services.setup_for(thread), thread, progress, Stop())
+        steps = Steps(services, services.setup_for(thread), thread, progress, stop)
         try:
             if thread.strikes >= STRIKES:
                 await self._set_aside(work, steps, language)
                 return
             for _, step in groupby(work.calls, _step_of):
                 await steps.advance(list(step), after_crash=True)
+                if stop.requested:  # it was for this step alone; the others get a worker's next round
+                    self._wake(thread.place, calls_moved=True)
+                    break
             await self._store.end_work(thread.id, [])
         finally:
             progress.close(replied=False)
 
-    async def _take_turn(self, work: Work, turn: Turn) -> None:
+    async def _take_turn(self, work: Work, turn: Turn, stop: Stop) -> None:
         place, started = work.thread.place, time.perf_counter()
-        loop = self._turns[place] = TurnLoop(self.services, work, turn)
+        loop = self._turns[place] = TurnLoop(self.services, work, turn, stop)
         try:
             state = await loop.run()
         finally:

@@ -11,6 +11,10 @@ class Unreadable(Exception):
     """A person, group or channel could not be looked up, so nothing may be assumed of it."""
 
 
+class Missing(Unreadable):
+    """The workspace says that there is no such person or group."""
+
+
 @dataclass(frozen=True, slots=True)
 class Person:
     id: str
@@ -28,6 +32,7 @@ class Heard:
     speaker: Person
     text: str
     change: Literal["edited", "deleted"] | None = None
+    asks: bool = False
     images: Sequence[str] = ()
     unread: Sequence[tuple[str, str]] = ()
     """Attachments that could not be read, each with the catalogue's key for why."""

@@ -1,6 +1,8 @@
 """The `errand` command. Each subcommand is imported only when it runs, so the quick ones start quickly."""
 
+import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Any
 
 import click
@@ -58,3 +60,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="errand-bot")
 def main() -> None:
     """A Slack bot that does real work through tools. It reads errand.toml and .env from this folder."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Chinese, on a console that has none

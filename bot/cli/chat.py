@@ -89,7 +89,7 @@ class _Terminal:
             self._console.print(say("en", rebuff.key))
 
     async def _decide(self, call: Call, approved: bool) -> None:
-        panel = await Panel.convene(self._services.workspace, call.rules or [], call.asker)
+        panel = await Panel.convene(self._services.workspace, call.rules or [], call)
         voters: list[str] = []
         for user in panel.named + [call.asker] * any(not rule["approvers"] for rule, _ in panel.seats):
             if not approved:

@@ -92,7 +92,12 @@ class _Examination:
             ids.update(table.users or (), *(rule.approvers or () for rule in (table, *table.when)))
         try:
             for id in sorted(ids):
-                await (directory.members(id) if is_group(id) else directory.person(id))
+                if is_group(id):
+                    await directory.members(id)
+                elif (await directory.person(id)).kind == "gone":
+                    raise Ailment(f"{id} has been deactivated. Take them out of errand.toml.")
+            if (channel := self._config.alerts_channel) and not (await directory.channel(channel)).joined:
+                raise Ailment(f"the bot is not in the alerts channel, {channel}. Invite it there.")
         except Unreadable as error:
             raise Ailment(
                 f"Slack does not know {error}. Check the id; user groups need a paid plan."

@@ -43,7 +43,12 @@ def load_environment(folder: Path) -> Mapping[str, str]:
             number = line.original.line + text[: -len(text.lstrip())].count("\n")
             raise ConfigError(f".env, line {number}: write each line as NAME=value.")
         if line.key and line.value:
-            os.environ.setdefault(line.key, line.value)
+            try:
+                os.environ.setdefault(line.key, line.value)
+            except ValueError:
+                raise ConfigError(
+                    f".env: this locale can't hold the value of {line.key}. Set PYTHONUTF8=1."
+                ) from None
     return os.environ
 
 

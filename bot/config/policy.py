@@ -36,7 +36,7 @@ def _wire_pattern(pattern: str) -> str:
 ToolPattern = Annotated[str, AfterValidator(_wire_pattern)]
 """A glob, or one tool's name as its author spelt it."""
 Span = Annotated[float, BeforeValidator(_seconds)]
-Who = Annotated[str, _slack_id("UWS", "copy a member id (U…) from a profile, or a user group's id (S…)")]
+Who = Annotated[str, _slack_id("UWSB", "copy a member id (U…) from a profile, or a user group's id (S…)")]
 ChannelId = Annotated[str, _slack_id("CGD", "copy the channel id (C…) from the channel's details")]
 
 

@@ -8,7 +8,10 @@ from pydantic import BaseModel, SecretStr
 
 HIDDEN = "[secret]"
 SHORTEST = 8  # anything shorter would match ordinary words
-SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|passwd|credentials?|authorization|cookie)$")
+SECRET_NAME = re.compile(
+    r"(?i)((api|access|secret|private|app)[_-]?key|token|secret|password|passwd|credentials?|authorization|cookie)$"
+)
+GENERATED = re.compile(r"(?=.*\d)\S{12,}|\S{20,}")
 URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 WELL_KNOWN = re.compile(r"x(?:ox[abeprs]|app)-[A-Za-z0-9-]{10,}|sk-(?<![A-Za-z0-9]sk-)[\w-]{32,}", re.ASCII)
 
@@ -33,9 +36,13 @@ def _find(value: Any, name: str) -> Iterator[str]:
     if isinstance(value, Mapping):
         for key, item in value.items():
             yield from _find(item, str(key))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _find(item, "")
     elif isinstance(value, SecretStr):
         yield from _find(value.get_secret_value(), "secret")
     elif isinstance(value, str):
         yield from URL_PASSWORD.findall(value)
-        if SECRET_NAME.search(name):
+        # Any other "key" may be a project's or a column's, unless it looks generated.
+        if SECRET_NAME.search(name) or (name.lower().endswith("key") and GENERATED.fullmatch(value)):
             yield re.sub(r"^(Bearer|Basic|Token) ", "", value)

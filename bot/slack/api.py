@@ -20,6 +20,7 @@ LOOKUP_ATTEMPTS = 5
 FORM_ONLY = ("conversations.", "users.", "usergroups.", "files.getUpload")
 PASSING = {
     *("internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org"),
+    "message_limit_exceeded",
     *("invalid_auth", "token_revoked", "token_expired", "account_inactive"),  # until the operator mends it
 }
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from bot.agent.workspace import is_group
 from bot.slack.blocks import (
     Block,
     actions,
@@ -114,7 +115,7 @@ def _history(call: Call, language: str) -> Iterator[str]:
             if rule["approvers"]:
                 # A group's own markup would ping it.
                 names = (
-                    say(language, "group", id=id) if id[0] == "S" else f"<@{id}>"
+                    say(language, "group", id=id) if is_group(id) else f"<@{id}>"
                     for id in rule["approvers"][:10]
                 )
                 yield say(language, "needs", quorum=rule["quorum"], names=", ".join(names))

@@ -1,5 +1,6 @@
 """The Bolt app, and the way that events reach it: a socket, or signed HTTP requests."""
 
+import asyncio
 import logging
 import os
 import re
@@ -36,6 +37,7 @@ class Connection:
             url = await socket_url(self._api)  # the SDK would try a bad token for ever
             self._socket = AsyncSocketModeHandler(self._app, token, ping_interval=PING_SECONDS)
             self._socket.client.wss_uri = url
+            self._watch = asyncio.create_task(_drop_used_urls(self._socket))
             try:
                 await self._socket.connect_async()  # type: ignore[no-untyped-call]
             except BaseException:
@@ -50,6 +52,7 @@ class Connection:
     async def close(self) -> None:
         socket, self._socket, self._open = self._socket, None, False
         if socket:
+            self._watch.cancel()
             await socket.close_async()  # type: ignore[no-untyped-call]
 
     async def is_up(self) -> bool:
@@ -59,6 +62,13 @@ class Connection:
         if not self._open:
             return web.Response(status=503)
         return await to_aiohttp_response(await self._app.async_dispatch(await to_bolt_request(request)))
+
+
+async def _drop_used_urls(socket: AsyncSocketModeHandler) -> None:
+    """A socket's URL lapses, and the SDK would retry it for ever. Without one, it asks for another."""
+    while True:
+        await asyncio.sleep(PING_SECONDS)
+        socket.client.wss_uri = None
 
 
 async def socket_url(api: SlackApi) -> str:

@@ -102,8 +102,13 @@ class Delivery:
     async def _give_up(self, row: Outgoing, error: Exception) -> None:
         log.error("outbox row %s can't be delivered", row.id, exc_info=error)
         metrics.count_delivery("failed")
-        self._services.alert("alert_undelivered", row.channel, channel=row.channel, why=str(error))
-        with suppress(StorageError):  # it then stays pending, for the next start
+        services = self._services
+        services.alert("alert_undelivered", row.channel, channel=row.channel, why=str(error))
+        with suppress(StorageError):  # it then stays pending, for the next look at the outbox
+            if row.channel == services.setup.config.alerts_channel and not row.thread_ts:
+                await self._store.post(
+                    [replace(row, id=0, channel=admin) for admin in await services.admins()]
+                )
             await self._store.give_up_delivery(row, str(error))
 
     async def _deliver(self, row: Outgoing) -> None:

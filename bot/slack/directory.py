@@ -3,17 +3,24 @@
 import asyncio
 import re
 from collections.abc import Callable, Collection
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cachetools import TTLCache
 
-from bot.agent.workspace import Person, Unreadable
+from bot.agent.workspace import Missing, Person, Unreadable
 from bot.slack.api import Limited, SlackApi, SlackError
 
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 180
+NO_SUCH = ("user_not_found", "no_such_subteam", "plan_upgrade_required")
+
+
+class Channel(NamedTuple):
+    shared: bool = False
+    public_name: str = ""
+    joined: bool = True
 
 
 class _Lookup(Generic[T]):
@@ -42,7 +49,7 @@ class _Lookup(Generic[T]):
             return await asyncio.shield(self._in_flight[id])
         except SlackError as error:
             self.known.pop(id, None)
-            raise Unreadable(f"{id} ({error})") from None
+            raise (Missing if error.code in NO_SUCH else Unreadable)(f"{id} ({error})") from None
 
     async def _fetch(self, id: str, patience: float) -> T:
         reply = await self._api.look_up(self._method, patience, **{self._argument: id}, **self._fixed)
@@ -55,7 +62,7 @@ class Directory:
         self._api = api
         self._people = _Lookup(api, "users.info", "user", self._person, 300, include_locale="true")
         self._groups = _Lookup(api, "usergroups.users.list", "usergroup", lambda r: tuple(r["users"]), 60)
-        self._shared = _Lookup(api, "conversations.info", "channel", _is_shared, 300)
+        self._channels = _Lookup(api, "conversations.info", "channel", _channel, 300)
         self._direct = _Lookup(api, "conversations.open", "users", lambda r: str(r["channel"]["id"]), 86400)
 
     async def person(self, id: str, *, fresh: bool = False) -> Person:
@@ -68,11 +75,15 @@ class Directory:
 
     async def is_shared(self, channel: str) -> bool:
         """In a direct message the only other reader is the asker, who is judged as a person."""
-        return not channel.startswith("D") and await self._shared.get(channel)
+        return not channel.startswith("D") and (await self.channel(channel)).shared
 
     def mark_shared(self, channel: str) -> None:
         """An event said so, which may be newer than what is cached."""
-        self._shared.known[channel] = True
+        known = self._channels.known
+        known[channel] = known.get(channel, Channel())._replace(shared=True)
+
+    async def channel(self, id: str) -> Channel:
+        return await self._channels.get(id)
 
     async def direct_channel(self, user: str) -> str:
         return await self._direct.get(user)
@@ -99,8 +110,12 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\[\]<>\s]+", " ", name).strip()[:80]
 
 
-def _is_shared(reply: dict[str, Any]) -> bool:
-    return bool(reply["channel"].get("is_ext_shared") or reply["channel"].get("is_pending_ext_shared"))
+def _channel(reply: dict[str, Any]) -> Channel:
+    info = reply["channel"]
+    shared = bool(info.get("is_ext_shared") or info.get("is_pending_ext_shared"))
+    return Channel(
+        shared, "" if info.get("is_private") else info.get("name", ""), info.get("is_member", True)
+    )
 
 
 def _timezone(name: str | None) -> str:

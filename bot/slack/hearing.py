@@ -1,8 +1,10 @@
 """Slack messages in plain words: those in the inbox, what came before them, and their attachments."""
 
+import re
 from base64 import b64encode
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +28,8 @@ MAX_IMAGE_BYTES = 5_000_000
 PATIENCE_SECONDS = 65
 TEXT_TYPES = ("text/", "application/json", "application/csv", "application/xml")
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+PREVIEW_KEYS = {"from_url", "original_url", "app_unfurl_url"}
+UNNAMED_CHANNEL = re.compile(r"<#(\w+)\|?>")
 FILE_FIELDS = ("name", "mimetype", "size", "url_private")
 
 
@@ -35,7 +39,13 @@ def author_of(message: dict[str, Any]) -> str:
 
 def gist(message: dict[str, Any]) -> dict[str, Any]:
     """All that is kept of a Slack message."""
-    kept: dict[str, Any] = {"text": message_text(message)}
+    # A link's preview is a web page's words, which must not pass for the author's.
+    own = [
+        a
+        for a in message.get("attachments") or ()
+        if a.get("is_msg_unfurl") or a.get("is_share") or not a.keys() & PREVIEW_KEYS
+    ]
+    kept: dict[str, Any] = {"text": message_text({**message, "attachments": own})}
     if message.get("files"):
         kept["files"] = [{field: file.get(field) for field in FILE_FIELDS} for file in message["files"]]
     if message.get("bot_id"):
@@ -95,8 +105,11 @@ class Hearing:
         )
         text = event["text"].removeprefix(f"<@{self._api.identity['user_id']}> ")
         names = {id: (await self._who(id)).name for id in sorted(mentioned_users(text))[:MAX_NAMES]}
+        for id in UNNAMED_CHANNEL.findall(text)[:MAX_NAMES]:
+            with suppress(Unreadable):
+                names[id] = (await self._directory.channel(id)).public_name
         change = None if item.kind != "edit" else "deleted" if event.get("deleted") else "edited"
-        return Heard(item.ts, speaker, plain(text, names), change)  # type: ignore[arg-type]
+        return Heard(item.ts, speaker, plain(text, names), change, item.kind == "ask")  # type: ignore[arg-type]
 
     async def _who(self, id: str) -> Person:
         try:

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from bot.agent.conditions import applies
 from bot.config import ConfigError
+from bot.config.policy import When
 from bot.playground import calls, text_of
 from tests.scene import ADMIN, ASKER, BOSS, COLLEAGUE, LI
 
@@ -352,6 +354,9 @@ async def test_a_group_too_small_for_its_quorum_refuses_the_call(scene):
         ('[[policy.place_order.when]]\nvalue = "facts.amount"\nabove = 5', "has no lookup"),
         ('[policy.refund]\napprovers = ["S0FINANCE"]\nquorum = 3', "3 approvals from 2"),
         (f'[policy.refund]\nusers = ["{BOSS}"]\napprovers = ["{BOSS}"]\nself_approval = false', "from 0"),
+        ('[policy.refund]\napprovers = ["U0NOBODY"]', "Slack does not know"),
+        (f'[policy.refund]\napprovers = ["{BOSS}"]\napproval = false', "Remove one"),
+        ('[policy.refnud]\nquorum = 1\n[mcp.gone]\ncommand = "no-such-server"', "names no known tool"),
         ("[policy.refund]\nexpire = 72", "with its unit"),
         ("[policy.refund]\naprovers = []", "Did you mean approvers"),
         ("[canary.policy.refund]\napproval = false", "canary.policy is not a setting"),
@@ -360,3 +365,78 @@ async def test_a_group_too_small_for_its_quorum_refuses_the_call(scene):
 async def test_a_policy_that_cannot_work_stops_start_up(scene, toml, words):
     with pytest.raises(ConfigError, match=words):
         await scene.start(toml)
+
+
+async def test_naming_approvers_overrules_a_broader_exemption(scene):
+    await scene.start('[policy."*"]\napproval = false\n' + BOSS_APPROVES)
+    assert scene.cards(await scene.ask("order", calls(ORDER))) and scene.effects() == []
+
+
+async def test_doubt_cannot_hand_a_call_to_a_looser_rule(scene):
+    await scene.start(
+        f'[policy.refund]\napprovers = ["{BOSS}"]\n'
+        f'[[policy.refund.when]]\nvalue = "facts.amount"\nbelow = 50\napprovers = ["{COLLEAGUE}"]'
+    )
+    scene.set_amounts(small="¥9,000")
+    await scene.click(COLLEAGUE, scene.card(await scene.ask("refund", calls(SMALL))), "Approve")
+    assert scene.effects() == []
+
+
+@pytest.mark.parametrize(
+    ("value", "prices", "verdict"),
+    [
+        ("facts.lines[].price", [1, 2], False),
+        ("facts.lines[].price", [1, 900], None),
+        ("facts.lines[].price", [1, None], None),
+        ("facts.lines[].prise", [900], None),
+        ("sum(facts.lines[].price)", ["300.10", "200.00"], True),
+        ("sum(facts.lines[].price)", ["300.00", "200.00"], False),
+        ("sum(facts.lines[].prise)", [900], None),
+    ],
+)
+def test_a_condition_on_a_list_never_fails_open(value, prices, verdict):
+    facts = {"lines": [{"price": price} for price in prices]}
+    assert applies(When(value=value, above=500), {"facts": facts}) is verdict
+
+
+async def test_an_editor_cannot_approve_where_the_asker_could_not(scene):
+    await scene.start('[policy.place_order]\napprovers = ["S0FINANCE"]\nself_approval = false')
+    card = scene.card(await scene.ask("order", calls(ORDER)))
+    await edit(scene, BOSS, card, quantity="1000")
+    await scene.click(BOSS, scene.slack.current(card), "Approve")
+    assert scene.effects() == []
+    await scene.click(COLLEAGUE, scene.slack.current(card), "Approve", "Ordered.")
+    assert scene.effects("quantity") == [(1000,)]
+
+
+async def test_a_new_approver_is_told_of_the_cards_that_are_open(scene):
+    await scene.start(BOSS_APPROVES)
+    card = scene.card(await scene.ask("order", calls(ORDER)))
+    await scene.reload(BOSS_APPROVES.replace(BOSS, COLLEAGUE))
+    await scene.settle()
+    assert f"Needs 1 of: <@{COLLEAGUE}>" in scene.reads(card)
+    await scene.click(COLLEAGUE, scene.slack.history(COLLEAGUE)[0], "Approve", "Ordered.")
+    assert len(scene.effects()) == 1
+
+
+async def test_stop_during_one_approved_write_keeps_the_next_from_running(bot):
+    asked = await bot.ask("both", calls(order(1, "first"), order(1, "second")))
+    first, second = bot.cards(asked)
+    await bot.click(ASKER, second, "Approve")
+    bot.hold("place_order")
+    await bot.slack.click(ASKER, first, "Approve")
+    await bot.reached("place_order")
+    stop = await bot.slack.say(ASKER, "stop", thread=asked)
+    await bot.slack.until(lambda: bot.slack.acked(stop))
+    bot.release("place_order")
+    await bot.settle()
+    assert bot.effects("product") == [("first",)] and bot.said(asked)[-1].startswith("Stopped.")
+
+
+async def test_an_alert_that_its_channel_refuses_goes_to_the_admins(scene):
+    await scene.start('alerts_channel = "C0OPS"\n[policy.place_order]\napproval = false')
+    scene.slack.fail(
+        "chat.postMessage", error="not_in_channel", times=9, when=lambda a: a["channel"] == "C0OPS"
+    )
+    await scene.ask("order", calls(order(1, "flaky")), "Unsure.")
+    assert all(any(words in text for text in scene.direct(ADMIN)) for words in ("unknown", "not_in_channel"))

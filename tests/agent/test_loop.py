@@ -232,6 +232,20 @@ async def test_a_value_that_nobody_stated_goes_back_as_ask_the_user(scene):
     assert json.loads(scene.told)["units"] == 42
 
 
+async def test_a_refused_read_can_be_tried_again_once_its_value_is_known(scene):
+    await scene.start('[tool.get_stock]\nstated = ["product"]')
+    stock = calls(("get_stock", {"product": "line 7"}))
+    await scene.ask("go", stock, calls(("get_report", {"lines": 9})), stock, "42.")
+    assert json.loads(scene.told)["units"] == 42
+
+
+async def test_an_ordinary_value_named_key_is_no_secret(scene):
+    scene.environ |= {"JIRA_PROJECT_KEY": "PLATFORM", "MAPS_KEY": "a81b22c93d04e5"}
+    await scene.start()
+    await scene.ask("PLATFORM-12 a81b22c93d04e5", "Seen.")
+    assert scene.told.endswith("PLATFORM-12 [secret]")
+
+
 async def test_secrets_reach_neither_the_model_nor_the_log(bot):
     token = bot.environ["SLACK_BOT_TOKEN"]
     await bot.ask(f"my key is {token} and xoxp-1234567890-abcdef", "Careful.")

@@ -139,6 +139,12 @@ async def test_a_new_file_that_was_broken_loads_once_it_is_mended(bot):
     await bot.slack.until(lambda: "about_pelican" in bot.services.setup.registry)
 
 
+async def test_a_vanished_configuration_is_not_loaded_as_an_empty_one(bot):
+    (bot.folder / "errand.toml").unlink()
+    await bot.slack.until(lambda: bot.direct(ADMIN))
+    assert "get_stock" in bot.services.setup.registry
+
+
 async def test_a_tool_that_keeps_failing_is_rested_and_the_operator_told(bot):
     for _ in range(6):
         await bot.ask("go", calls(("get_stock", {"product": "broken"})), "It failed.")

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 
@@ -55,6 +56,17 @@ async def test_a_silent_socket_is_reported_and_replaced(scene, monkeypatch):  # 
     fault.times = 0
     assert scene.said(await scene.ask("hello", "Hi."))
     assert (await get(scene, "/healthz"))[0] == 200
+
+
+async def test_a_socket_url_that_has_lapsed_is_given_up(scene, monkeypatch):
+    monkeypatch.setattr(connection, "PING_SECONDS", 0.4)
+    await scene.start()
+    fault = scene.slack.fail("apps.connections.open", after_effect=True, hold=asyncio.Event())
+    await scene.slack.disconnect()
+    await scene.slack.until(lambda: scene.slack.delivery.tickets)
+    scene.slack.delivery.tickets.clear()
+    fault.hold.set()
+    await scene.slack.until(lambda: scene.slack.delivery.connections > 1)
 
 
 async def test_metrics_count_turns_calls_and_tokens(bot):

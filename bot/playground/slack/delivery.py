@@ -42,7 +42,7 @@ class Delivery:
 
     def __init__(self, changed: Callable[[], None]) -> None:
         self.signing_secret = secrets.token_hex(16)
-        self.ticket = secrets.token_hex(16)
+        self.tickets: set[str] = set()  # each opens one socket
         self.events_url: str | None = None
         self.redeliver_after = 3.0
         self.unacked: dict[str, Envelope] = {}
@@ -76,8 +76,9 @@ class Delivery:
                 self.send(envelope)
 
     async def accept(self, request: web.Request) -> web.WebSocketResponse:
-        if request.query.get("ticket") != self.ticket:
+        if (ticket := request.query.get("ticket", "")) not in self.tickets:
             raise web.HTTPUnauthorized
+        self.tickets.remove(ticket)
         socket = web.WebSocketResponse(autoping=False, compress=False)
         await socket.prepare(request)
         self.connections += 1

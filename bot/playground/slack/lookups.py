@@ -1,6 +1,7 @@
 """The Web API methods that read people, channels and history."""
 
 from bisect import bisect_left, bisect_right
+from secrets import token_hex
 
 from bot.playground.loopback import Json
 from bot.playground.slack.chat import flag, joined_channel
@@ -23,7 +24,8 @@ def auth_test(slack: Workspace, args: Json) -> Json:
 
 
 def open_connection(slack: Workspace, args: Json) -> Json:
-    return {"url": f"ws{slack.url.removeprefix('http')}/link?ticket={slack.delivery.ticket}&app_id={APP}"}
+    slack.delivery.tickets.add(ticket := token_hex(16))
+    return {"url": f"ws{slack.url.removeprefix('http')}/link?ticket={ticket}&app_id={APP}"}
 
 
 def user_info(slack: Workspace, args: Json) -> Json:
