@@ -36,13 +36,13 @@ class Policy:
             lines += [f'[[policy.{tool}.when]]\nvalue = "{value}"\nabove = {limit}\napprovers = ["{BOSS}"]']
         return "\n".join(lines)
 
-    def deciders(self, asker, shown, groups):
+    def deciders(self, asker, editors, shown, groups):
         if self.boss_above_limit and ((shown.quantity or 0) > 5 or (shown.amount or 0) > 500):
             return {BOSS}
         people = set()
         for name in self.approvers or [asker]:
             people |= set(groups[name]) - {GUEST} if name in groups else {name}
-        return people - {asker} if self.self_approval is False else people
+        return people - {asker, *editors} if self.self_approval is False else people
 
 
 POLICIES = [

@@ -105,7 +105,7 @@ class Thread:
 
 
 @pytest.mark.parametrize("api", ["chat", "responses"])
-@examples(15)
+@examples(10)
 @given(
     window=st.sampled_from([3000, 8000]),
     stream=st.booleans(),

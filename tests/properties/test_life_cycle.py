@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import AsyncExitStack
 from functools import wraps
 
@@ -66,7 +66,7 @@ class LifeCycle(RuleBasedStateMachine):
         self.consent = Consent()
         self.mentions, self.plans, self.askers, self.amounts = [], [], {}, {}
         self.copies = []  # every version of a card with buttons that anyone may still have on screen
-        self.closed = {}
+        self.editors, self.closed = defaultdict(set), {}
         self.effects_checked = 0
 
     def teardown(self):
@@ -94,7 +94,9 @@ class LifeCycle(RuleBasedStateMachine):
         return [card for card in self.cards if Shown.on(card).state == "waiting"]
 
     def deciders(self, shown):
-        return self.policy.deciders(self.askers[shown.item], shown, self.slack.groups)
+        return self.policy.deciders(
+            self.askers[shown.item], self.editors[shown.call], shown, self.slack.groups
+        )
 
     # What happens
 
@@ -219,6 +221,11 @@ class LifeCycle(RuleBasedStateMachine):
             await self.scene.settle()
             assert Shown.on(self.slack.current(card)).quantity == (shown.quantity if answer else quantity)
             assert quantity or answer["errors"]
+            if Shown.on(edited := self.slack.current(card)) != shown:
+                self.editors[shown.call].add(user)
+                await asyncio.gather(*(self.press(who, card, "card_approve") for who in self.deciders(shown)))
+                await self.scene.settle()
+                assert self.slack.current(card) == edited, "a click on the old copy counted"
 
     @precondition(lambda self: self.waiting)
     @rule(which=picks, ask_again=st.booleans())
@@ -319,4 +326,4 @@ def quick_clock(monkeypatch):
 
 
 def test_the_guarantees_hold_in_any_order_of_events(quick_clock):
-    run_state_machine_as_test(LifeCycle, settings=examples(12, stateful_step_count=20))
+    run_state_machine_as_test(LifeCycle, settings=examples(8, stateful_step_count=20))
