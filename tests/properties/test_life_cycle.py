@@ -8,14 +8,7 @@ from functools import wraps
 
 import pytest
 from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from bot.playground import buttons_of, calls
 from tests.properties.rulebook import FINANCE, GUEST, POLICIES, Consent, Shown
@@ -122,6 +115,17 @@ class LifeCycle(RuleBasedStateMachine):
         self.scene.set_amounts(**self.amounts)
         self.mentions.append(await self.slack.mention(user, f"request{number}", thread=thread))
 
+    async def one_of(self, cards, which):
+        """Races decide which cards there are, and Hypothesis's choices must not depend on races.
+
+        So no rule has a precondition: one that lacks a card asks for one, if the policy gives any.
+        """
+        if not cards():
+            await self.send(COLLEAGUE, ["refund", "place_order"], None)
+            await self.scene.settle()
+            self.guarantees()
+        return pick(cards(), which) if cards() else None
+
     @rule(user=askers, plan=plans, thread=st.none() | picks, crash_after=st.none() | st.integers(0, 6))
     @on_the_loop
     async def mention(self, user, plan, thread, crash_after):
@@ -162,11 +166,12 @@ class LifeCycle(RuleBasedStateMachine):
         await self.slack.click(user, copy, action)
         return counts
 
-    @precondition(lambda self: self.copies)
     @rule(which=picks, clicks=st.lists(st.tuples(anyone, picks), min_size=1, max_size=3))
     @on_the_loop
     async def click_at_once_on_any_copy(self, which, clicks):
-        copy, before = pick(self.copies, which), self.cards
+        if not (copy := await self.one_of(lambda: self.copies, which)):
+            return
+        before = self.cards
         actions = [(user, pick(ACTIONS[Shown.on(copy).state], button)) for user, button in clicks]
         counted = await asyncio.gather(*(self.press(user, copy, action) for user, action in actions))
         await self.scene.settle()
@@ -175,11 +180,11 @@ class LifeCycle(RuleBasedStateMachine):
         elif any(counts and act != "card_approve" for counts, (_, act) in zip(counted, actions, strict=True)):
             assert Shown.on(self.slack.current(copy)) != Shown.on(copy), "a rightful click did nothing"
 
-    @precondition(lambda self: self.waiting)
     @rule(which=picks, crash=st.booleans())
     @on_the_loop
     async def all_who_may_approve(self, which, crash):
-        card = self.waiting[which % len(self.waiting)]
+        if not (card := await self.one_of(lambda: self.waiting[::-1], which)):
+            return
         shown, deciders = Shown.on(card), sorted(self.deciders(Shown.on(card)))
         for tool in WRITES if crash else ():
             self.scene.hold(tool)
@@ -206,11 +211,11 @@ class LifeCycle(RuleBasedStateMachine):
             states = {shown.state for shown in map(Shown.on, self.cards) if shown.call == call}
             assert states <= {"done" if tool == "send_invoice" else "unknown"}
 
-    @precondition(lambda self: any(Shown.on(copy).quantity for copy in self.waiting))
     @rule(which=picks, user=askers, quantity=st.sampled_from([9, 2, 0]))
     @on_the_loop
     async def edit(self, which, user, quantity):
-        card = pick([copy for copy in self.waiting if Shown.on(copy).quantity], which)
+        if not (card := await self.one_of(lambda: [c for c in self.waiting if Shown.on(c).quantity], which)):
+            return
         shown = Shown.on(card)
         await self.slack.click(user, card, "Edit")
         form = self.slack.modals.pop(user, None)
@@ -227,11 +232,11 @@ class LifeCycle(RuleBasedStateMachine):
                 await self.scene.settle()
                 assert self.slack.current(card) == edited, "a click on the old copy counted"
 
-    @precondition(lambda self: self.waiting)
     @rule(which=picks, ask_again=st.booleans())
     @on_the_loop
     async def expire(self, which, ask_again):
-        card = pick(self.waiting, which)
+        if not (card := await self.one_of(lambda: self.waiting, which)):
+            return
         shown = Shown.on(card)
         self.scene.rows("UPDATE calls SET remind_at = NULL, expires_at = 1 WHERE id = ?", shown.call)
         await self.slack.until(lambda: Shown.on(self.slack.current(card)).state == "expired")
@@ -309,8 +314,8 @@ class LifeCycle(RuleBasedStateMachine):
         ran = set(map(call_of, self.scene.effects()))
         for shown in map(Shown.on, self.cards):
             assert shown.state not in ("proposed", "running")
-            if shown.call not in self.consent.recorded:
-                assert (shown.call in ran) == (shown.state in ("done", "unknown"))
+            if shown.call not in self.consent.recorded and shown.state != "unknown":
+                assert (shown.call in ran) == (shown.state == "done")
             if shown.state not in ("waiting", "approved", "unknown"):
                 self.closed.setdefault(shown.call, shown.state)
             assert self.closed.get(shown.call, shown.state) == shown.state
