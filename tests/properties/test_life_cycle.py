@@ -180,7 +180,7 @@ class LifeCycle(RuleBasedStateMachine):
         elif any(counts and act != "card_approve" for counts, (_, act) in zip(counted, actions, strict=True)):
             assert Shown.on(self.slack.current(copy)) != Shown.on(copy), "a rightful click did nothing"
 
-    @rule(which=picks, crash=st.booleans())
+    @rule(which=picks, crash=st.sampled_from([True, False]))
     @on_the_loop
     async def all_who_may_approve(self, which, crash):
         if not (card := await self.one_of(lambda: self.waiting[::-1], which)):
@@ -331,4 +331,4 @@ def quick_clock(monkeypatch):
 
 
 def test_the_guarantees_hold_in_any_order_of_events(quick_clock):
-    run_state_machine_as_test(LifeCycle, settings=examples(8, stateful_step_count=20))
+    run_state_machine_as_test(LifeCycle, settings=examples(10, stateful_step_count=20))
