@@ -65,5 +65,5 @@ def stop_if_hopeless(trouble: str | None, words: str | None) -> None:
 
 def one_line(text: str, limit: int = 300) -> str:
     """A model's or a person's words, unable to move a terminal's cursor."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[: limit + 1]).split())
+    line = " ".join("".join(c if c.isprintable() else " " for c in text[:limit]).split())
     return f"{line}…" if len(text) > limit else line

@@ -97,7 +97,7 @@ class Examiner:
             card = await self._services.store.card(row.call_id) if row.call_id else None
             if card and card.call.state == "waiting":
                 call = card.call
-                panel = await Panel.convene(self._stage, call.rules or [], call.asker)
+                panel = await Panel.convene(self._stage, call.rules or [], call)
                 for user in {user: None for _, people in panel.seats for user in people}:
                     with suppress(Rebuff):  # the quorum was met before their turn came
                         await self._agent.approvals.approve(Click(user, call.id, call.revision))
