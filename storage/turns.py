@@ -59,6 +59,8 @@ class Turns(Database):
 
     @transaction
     def save_turn(self, tx: Transaction, thread: Thread, turn: Turn, journal: Journal) -> None:
+        if journal.calls and thread.strikes:  # it got further, so the earlier crashes were not its doing
+            tx.execute("UPDATE threads SET strikes = 1 WHERE id = ?", (thread.id,))
         _save(tx, thread, turn, journal)
         tx.execute(
             "UPDATE turns SET steps = ?, variant = ? WHERE id = ?", (turn.steps, turn.variant, turn.id)

@@ -50,9 +50,16 @@ def revise(call: Call, policy: Policy, facts: dict[str, Any] | None, rules: list
     )
 
 
+async def _to_notify(services: Services, panel: Panel) -> list[str]:
+    people = await asyncio.gather(*map(services.someone, panel.named[:MAX_APPROVERS_NOTIFIED]))
+    # Someone who is named outright is told even while Slack won't say who they are.
+    named = {user for _, seated in panel.seats for user, via in seated.items() if not via}
+    return [person.id for person in people if person.id in named or panel.seat_of(person)]
+
+
 async def cards_for(services: Services, call: Call, thread: Thread, panel: Panel) -> list[Outgoing]:
     """The card in its thread, and a copy for each named approver. The store skips those that exist."""
-    approvers = [user for user in panel.named if user != call.asker][:MAX_APPROVERS_NOTIFIED]
+    approvers = [user for user in await _to_notify(services, panel) if user != call.asker]
     places = [(thread.channel, thread.ts, call.asker), *((user, None, user) for user in approvers)]
     return [
         Outgoing("card", channel, ts, "", await services.language_of(reader), [reader], call_id=call.id)
@@ -64,7 +71,7 @@ async def notices_for(
     services: Services, call: Call, thread: Thread, panel: Panel | None, key: str
 ) -> list[Outgoing]:
     """A word to each named approver directly or, without any, to the asker in the thread."""
-    readers = panel.named[:MAX_APPROVERS_NOTIFIED] if panel else []
+    readers = await _to_notify(services, panel) if panel else []
     notices = []
     for reader in readers or [call.asker]:
         language = await services.language_of(reader)

@@ -10,6 +10,7 @@ from itertools import groupby
 
 from bot import metrics
 from bot.agent.approvals import Approvals
+from bot.agent.flood import Flood
 from bot.agent.helpers import helper_tools
 from bot.agent.services import Services
 from bot.agent.steps import Steps
@@ -39,6 +40,7 @@ class Agent:
         self._turns: dict[Place, TurnLoop] = {}
         self._stops: dict[Place, Stop] = {}
         self._folding: set[int] = set()
+        self._flood = Flood()
         self._last_chance = asyncio.Lock()
 
     async def resume(self) -> None:
@@ -55,15 +57,16 @@ class Agent:
         too_busy = "\n".join(say(language, "too_busy") for language in languages)  # no time to ask who reads
         arrival.event = services.secrets.hide(arrival.event)
         place, full = (arrival.channel, arrival.thread_ts), len(self._workers) >= MAX_THREADS_AT_WORK
-        # Woken now, the worker asks for its work just behind the message, and one commit serves both.
-        if early := arrival.addressed and not full and place not in self._workers:
-            self._wake(place)
-        effect = await self._store.accept(
-            arrival,
-            variant=candidate.variant if candidate and dealt else "",
-            full=full,
-            refusal=Outgoing("notice", *place, too_busy),
-        )
+        with self._flood.arriving():
+            # Woken now, the worker asks for its work just behind the message, and one commit serves both.
+            if early := arrival.addressed and not (full or self._flood.on or place in self._workers):
+                self._wake(place)
+            effect = await self._store.accept(
+                arrival,
+                variant=candidate.variant if candidate and dealt else "",
+                full=full,
+                refusal=Outgoing("notice", *place, too_busy),
+            )
         if effect == "ask" and not early:
             self._wake(place)
         elif effect == "stop" and place in self._stops:
@@ -80,6 +83,7 @@ class Agent:
             self.services.spawn(self._serve(place, suspect))
 
     async def _serve(self, place: Place, suspect: bool) -> None:
+        await self._flood.over()
         # Work that was there for two crashes takes its last try one at a time, so the guilty fall alone.
         async with self._last_chance if suspect else nullcontext():
             while place in self._woken:

@@ -440,3 +440,10 @@ async def test_an_alert_that_its_channel_refuses_goes_to_the_admins(scene):
     )
     await scene.ask("order", calls(order(1, "flaky")), "Unsure.")
     assert all(any(words in text for text in scene.direct(ADMIN)) for words in ("unknown", "not_in_channel"))
+
+
+async def test_a_guest_in_an_approver_group_is_not_sent_the_card(scene):
+    scene.slack.groups["S0FINANCE"].append("U0GUEST")
+    await scene.start('[policy.place_order]\napprovers = ["S0FINANCE"]')
+    await scene.ask("order", calls(ORDER))
+    assert (len(scene.direct(BOSS)), scene.direct("U0GUEST")) == (1, [])
