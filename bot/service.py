@@ -67,9 +67,7 @@ class Service:
             ):
                 stack.callback(asyncio.create_task(_every(seconds, chore)).cancel)
             self._stack = stack.pop_all()
-        log.info(
-            "ready", extra={"facts": {"port": self.port, "tools": len(self.runtime.services.setup.registry)}}
-        )
+        log.info("ready", extra={"facts": {"port": self.port}})
         return self
 
     async def __aexit__(self, *_: object) -> None:

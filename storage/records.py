@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 CallState = Literal[
     "proposed", "waiting", "approved", "running",
@@ -156,6 +156,8 @@ class Rule(TypedDict):
     approvers: Sequence[str]
     quorum: int
     self_approval: bool
+    doubt: NotRequired[str]
+    """The path whose value was unclear, if that is why the rule applies."""
 
 
 @dataclass(slots=True)

@@ -11,7 +11,7 @@ from bot.config.policy import When
 from bot.config.settings import Config
 from storage.records import Rule
 from tools.definition import Tool
-from tools.registry import Registry
+from tools.registry import Registry, suggestion
 
 
 async def find_faults(
@@ -28,7 +28,7 @@ async def find_faults(
                 f"[channels.{channel}] has a first_tool that is not among its tools. Add it to them."
             )
     faults += [
-        f"[{table}] names no known tool with {pattern}. `errand tools list` shows the names."
+        f"[{table}] names no known tool: {pattern}. {suggestion(pattern, registry)}"
         for table, pattern in _tools_named(config)
         if not matching([*registry, *down], pattern) and not _may_be_a_dead_servers(pattern, registry, down)
     ]

@@ -54,10 +54,12 @@ class Policy:
     def rules(self, arguments: Arguments, facts: dict[str, Any] | None) -> list[Rule]:
         """All that must be met; none if the call is exempt."""
         known = {"arguments": arguments, "facts": facts}
-        verdicts = [(applies(when, known), rule) for when, rule in self.conditions]
-        rules = [rule for verdict, rule in verdicts if verdict is not False]
+        rules: list[Rule] = []
+        for when, rule in self.conditions:
+            if (verdict := applies(when, known)) is not False:
+                rules.append(rule if verdict else {**rule, "doubt": when.value})
         # A condition may be the looser rule, so in doubt the table's own approvers are needed as well.
-        in_doubt = self.base["approvers"] and any(verdict is None for verdict, _ in verdicts)
+        in_doubt = self.base["approvers"] and any("doubt" in rule for rule in rules)
         return [*rules, self.base] if self._always and (in_doubt or not rules) else rules
 
     def _rule_for(self, pattern: str, when: When) -> Rule:

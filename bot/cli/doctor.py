@@ -102,9 +102,9 @@ class _Examination:
             raise Ailment(
                 f"Slack does not know {error}. Check the id; user groups need a paid plan."
             ) from None
-        return f"all {len(ids)} named in errand.toml exist" + (
-            "" if self._config.admins else "; no admin is named"
-        )
+        if not self._config.admins:
+            return "nobody can read the log or gets alerts until you name `admins` in errand.toml"
+        return "everyone named in errand.toml exists"
 
     async def _database(self) -> str:
         async with Store(self._config.database) as store:
@@ -114,7 +114,11 @@ class _Examination:
     async def _tools(self) -> str:
         async with scratch_runtime(self._config, LocalWorkspace()) as runtime:
             for source, problem in (await runtime.toolbox.check()).items():
-                self._report(f"Source {source}", problem is None, problem or "it answers")
+                self._report(
+                    f"Source {source}",
+                    problem is None,
+                    problem or "it is reachable; `errand tools call` tries a real request",
+                )
             return f"{len(runtime.services.setup.registry) - len(runtime.agent.helpers)} loaded"
 
     async def _model(self) -> str:
@@ -125,8 +129,10 @@ class _Examination:
         try:
             reply = await models.get(settings).ask(prompt, [])
         except ModelError as error:
-            fix = MODEL_FIXES.get(error.trouble, "Check OPENAI_MODEL and [model] against docs/providers.md.")
-            raise Ailment(f"{error} {fix}") from None
+            fix = MODEL_FIXES.get(
+                error.trouble, "Check OPENAI_BASE_URL, which usually ends in /v1, and OPENAI_MODEL."
+            )
+            raise Ailment(f"{str(error).rstrip('.')}. {fix}") from None
         finally:
             await models.close()
         if not any(call.name == PROBE["name"] for call in reply.calls):

@@ -84,5 +84,5 @@ def _expand(value: Any, environ: Mapping[str, str], place: str) -> Any:
     except KeyError as missing:
         name = missing.args[0]
         raise ConfigError(
-            f"{FILE}: {place} uses ${{{name}}}, which is not set. Add {name} to .env."
+            f"{FILE}: {place} uses ${{{name}}}, which is not set. Add it to .env, then start Errand again."
         ) from None

@@ -83,7 +83,7 @@ def parse_config(document: dict[str, Any], folder: Path, environ: Mapping[str, s
     try:
         return Config.model_validate(document, context={"folder": folder})
     except ValidationError as error:
-        raise ConfigError("\n".join(_explain(problem) for problem in error.errors())) from None
+        raise ConfigError("\n".join(map(_explain, _causes(error.errors())))) from None
 
 
 def _complete_models(document: dict[str, Any], environ: Mapping[str, str]) -> None:
@@ -102,8 +102,17 @@ def _complete_models(document: dict[str, Any], environ: Mapping[str, str]) -> No
                 other.setdefault(key, model[key])
 
 
+def _causes(problems: list[Any]) -> list[Any]:
+    """Without "too short" for a list whose only items have faults of their own."""
+    inner = {problem["loc"][:-1] for problem in problems}
+    return [p for p in problems if not (p["type"] == "too_short" and p["loc"] in inner)]
+
+
 def _explain(problem: Any) -> str:
     place = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    if problem["type"] in ("tuple_type", "list_type"):
+        fix = f"[[{place}]], with double brackets" if isinstance(problem["input"], dict) else '["…"]'
+        return f"{FILE}: {place} is a list. Write it as {fix}."
     if problem["type"] != "extra_forbidden":
         return f"{FILE}: {place}: {problem['msg'].removeprefix('Value error, ')}."
     close = get_close_matches(str(problem["loc"][-1]).lower(), setting_names(), n=1)

@@ -20,7 +20,7 @@ SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 DAYS_AGO = {"today": 0, "今天": 0, "yesterday": 1, "昨天": 1}
 LATEST = 2.0**34  # a date that every platform can show
 
-_TERM = re.compile(r"([A-Za-z]+)[:：](.*)", re.DOTALL)
+_TERM = re.compile(r"([A-Za-z_]+)[:：](.*)", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)

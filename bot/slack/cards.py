@@ -19,7 +19,7 @@ from bot.slack.blocks import (
     section,
     shorten,
 )
-from bot.slack.markdown import visible
+from bot.slack.markdown import escape, visible
 from bot.slack.messages import Post, notification
 from bot.words import catalogue, say
 from storage.records import Call, Card
@@ -87,6 +87,9 @@ def card_blocks(card: Card, language: str, away: bool) -> list[Block]:
 def _warnings(card: Card, language: str) -> Iterator[str]:
     if card.call.state == "waiting" and card.call.reason:
         yield say(language, card.call.reason)
+    for rule in (card.call.rules or [])[:5] if card.call.state == "waiting" else ():
+        if "doubt" in rule:
+            yield say(language, "rule_in_doubt", value=escape(shorten(rule["doubt"], 100)))
     for other in card.alike:
         key = f"alike_{other.state}" if other.settled else "alike_open"
         yield say(language, key, call=f"`{other.id}`", when=moment(other.created_at))

@@ -267,7 +267,7 @@ async def test_an_amount_that_cannot_be_compared_takes_the_stricter_rule(scene, 
     await scene.start("[policy.refund]\napproval = false\n" + ABOVE_500)
     scene.set_amounts(small=amount)
     await scene.ask("small", calls(SMALL))
-    assert scene.effects() == [] and len(scene.direct(BOSS)) == 1
+    assert scene.effects() == [] and "facts.amount, which is missing or unclear" in scene.direct(BOSS)[0]
 
 
 async def test_changed_facts_ask_again(scene):

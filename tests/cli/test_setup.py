@@ -74,6 +74,8 @@ async def test_the_doctor_never_prints_a_refused_key(scene):
         (None, b"", "OPENAI_MODEL", "Set OPENAI_MODEL"),
         ("errand.toml", b"admins = [\n[tools", None, "errand.toml is not valid TOML.*line 2"),
         ("errand.toml", b"[model]\ntemprature = 1", None, "model.temprature.*Did you mean temperature"),
+        ("errand.toml", b"[policy.refund.when]", None, "double brackets"),
+        ("errand.toml", b'[policy.refund]\napprovers = ["@boss"]', None, "not a Slack id"),
         ("errand.toml", b'database = "${NOT_SET}"', None, "database uses .*NOT_SET"),
         ("errand.toml", "# 配置".encode("gbk"), None, "errand.toml is not UTF-8"),
         (".env", b"\nSLACK_BOT_TOKEN: xoxb", None, ".env, line 2"),
