@@ -5,7 +5,6 @@ from storage.backup import Backup
 from storage.calls import Calls
 from storage.database import StorageError
 from storage.erase import Erase
-from storage.history import History
 from storage.inbox import Inbox
 from storage.log import Log
 from storage.log_totals import Totals
@@ -16,5 +15,5 @@ from storage.turns import Turns
 __all__ = ["StorageError", "Store"]
 
 
-class Store(Inbox, Turns, History, Calls, Outbox, Admin, Replay, Log, Totals, Erase, Backup):
+class Store(Inbox, Turns, Calls, Outbox, Admin, Replay, Log, Totals, Erase, Backup):
     """Open it with `async with Store(path)`. Each base holds one subject's methods."""

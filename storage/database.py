@@ -79,6 +79,7 @@ class Database:
         db = sqlite_utils.Database(connection, execute_plugins=False)
         db.enable_wal()
         db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA wal_autocheckpoint = 4000")  # turns rewrite the same few pages
         db.execute("PRAGMA secure_delete = ON")  # erased text must not linger in free pages
         migrations.apply(db)
         return db

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from storage.database import LOCK_WAIT_SECONDS, Database, StorageError, Transaction, query, transaction
-from storage.history import ERASED
+from storage.database import LOCK_WAIT_SECONDS, StorageError, Transaction, query, transaction
+from storage.history import ERASED, History
 from storage.log_filter import IN_TURN
 from storage.outbox import UNSENT, redraw_cards
 from storage.rows import Reader, to_json
@@ -31,7 +31,7 @@ class Forgotten:
     """Turns and calls that were running, and may yet write what they hold in memory."""
 
 
-class Erase(Database):
+class Erase(History):
     async def erase_older_than(self, days: float) -> int:
         """Erase conversation text, and keep the ledger of writes. Returns the number of turns erased."""
         cutoff, erased = time.time() - days * 86400, 0
@@ -87,6 +87,7 @@ class Erase(Database):
 
     @transaction
     def _expire_held(self, tx: Transaction, turns: Sequence[int]) -> int:
+        self._recent.clear()
         return _expire(tx, turns)
 
     @transaction
@@ -99,6 +100,7 @@ class Erase(Database):
             return None
         tx.execute("DELETE FROM retention WHERE turn_id = ?", (first,))
         tx.executemany("INSERT INTO retention VALUES (?)", [(id,) for id in (*due, due[-1] + 1)])
+        self._recent.clear()
         return _expire(tx, due)
 
     @query
@@ -131,6 +133,7 @@ class Erase(Database):
     @transaction
     def _forget_in(self, tx: Transaction, thread_id: int, user: str | None, forgotten: Forgotten) -> None:
         """Without a user, everyone's content in the thread."""
+        self._recent.clear()
         turns = to_json(_column(tx, _TURNS_OF_THREAD, thread_id))
         own = _column(
             tx, f"SELECT id FROM turns WHERE id {LISTED} AND asker = coalesce(?, asker)", turns, user

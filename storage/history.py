@@ -4,15 +4,17 @@ import hashlib
 import re
 import time
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import orjson
+from cachetools import LRUCache
 
 from storage.database import Database, Transaction, transaction
 from storage.records import Frame, Message, Request, Summary
 from storage.rows import Reader, to_json
 
+RECENT_TOKENS = 600_000  # about 10 MB
 EVERYONE = ""
 ERASED = "[erased]"
 
@@ -38,6 +40,35 @@ def messages_between(db: Reader, thread_id: int, after: int, last: int = 2**62) 
         (thread_id, after, last),
     ).fetchone()
     return [Message(*row) for row in orjson.loads(rows)]
+
+
+class RecentMessages:
+    """The windows of threads in use, so that a turn reads only what the last one added."""
+
+    def __init__(self) -> None:
+        self._windows: LRUCache[int, list[Message]] = LRUCache(RECENT_TOKENS, _weight)
+        self._version = 0
+
+    def after(self, tx: Transaction, thread_id: int, covered: int) -> list[Message]:
+        # Messages change only by being erased. Another process may have done that.
+        (version,) = tx.execute("PRAGMA data_version").fetchone()
+        if version != self._version:
+            self._version = version
+            self.clear()
+        known = self._windows.pop(thread_id, [])
+        if not known or known[0].seq != covered + 1:
+            known = []
+        rows = known + messages_between(tx, thread_id, known[-1].seq if known else covered)
+        if rows and _weight(rows) < RECENT_TOKENS:
+            self._windows[thread_id] = rows.copy()
+        return rows
+
+    def clear(self) -> None:
+        self._windows.clear()
+
+
+def _weight(rows: list[Message]) -> int:
+    return sum([RECENT_TOKENS if row.images else row.tokens + 20 for row in rows])
 
 
 def add_messages(tx: Transaction, thread_id: int, messages: Iterable[Message]) -> None:
@@ -101,6 +132,10 @@ def _day(at: float) -> str:
 
 
 class History(Database):
+    @cached_property
+    def _recent(self) -> RecentMessages:
+        return RecentMessages()
+
     @transaction
     def record_summary(
         self, tx: Transaction, thread_id: int, previous: Summary | None, folded: Sequence[Message], text: str

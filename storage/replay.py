@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from storage.database import Database, query
-from storage.history import ERASED
-from storage.history import load_frame, messages_between
+from storage.history import ERASED, load_frame, messages_between
 from storage.records import Call, Message, Request, Summary, Thread, Turn
 from storage.rows import CALLS, THREADS, TURNS, Reader
 

@@ -5,8 +5,8 @@ import time
 import orjson
 
 from storage.calls import untold_calls
-from storage.database import Database, Transaction, transaction
-from storage.history import add_messages, add_requests, latest_summary, messages_between
+from storage.database import Transaction, transaction
+from storage.history import History, add_messages, add_requests, latest_summary
 from storage.outbox import drop_preview, post
 from storage.records import QUIET, Incoming, Journal, Outgoing, Place, Thread, Turn, TurnState, Work
 from storage.rows import CALLS, THREADS, TURNS
@@ -14,7 +14,7 @@ from storage.rows import CALLS, THREADS, TURNS
 UNHEARD = "thread_id = ? AND event IS NOT NULL AND kind != 'set_aside'"
 
 
-class Turns(Database):
+class Turns(History):
     @transaction
     def unfinished_threads(self, tx: Transaction) -> list[Thread]:
         """At start-up. A thread that only waits at a card needs no worker."""
@@ -49,7 +49,7 @@ class Turns(Database):
         tx.execute("UPDATE threads SET strikes = strikes + 1 WHERE id = ?", (thread_id,))
         if work.turn:
             work.summary = latest_summary(tx, thread_id)
-            work.messages = messages_between(tx, thread_id, work.summary.covers if work.summary else 0)
+            work.messages = self._recent.after(tx, thread_id, work.summary.covers if work.summary else 0)
             sql = (
                 f"SELECT kind, ts, user, event FROM inbox WHERE {UNHEARD} AND turn_id = ? ORDER BY ts, rowid"
             )

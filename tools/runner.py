@@ -111,23 +111,10 @@ class Runner:
     ) -> Outcome:
         """In a task of its own, so that a tool which ignores cancellation can't outstay its time-out."""
         threads: list[Future[Any]] = []
-
-        def ended(_: object) -> None:
-            # A thread can't be stopped, so it keeps its slot until it really ends.
-            self._running.discard(task)
-            if alive := next((thread for thread in threads if not thread.done()), None):
-                waiting = asyncio.wrap_future(alive)
-                waiting.add_done_callback(asyncio.Future.exception)
-                waiting.add_done_callback(ended)
-                return
-            if slots:
-                slots.release()
-            if not tool.read_only:
-                self._forget_reads()
-
         task = asyncio.create_task(_invoke(tool, arguments, ctx, threads))
         self._running.add(task)
-        task.add_done_callback(ended)
+        task.add_done_callback(self._running.discard)
+        task.add_done_callback(lambda _: self._ended(tool, threads, slots))
         try:
             await asyncio.wait([task], timeout=tool.timeout)
         finally:
@@ -141,6 +128,18 @@ class Runner:
         return (
             _unsure(tool, f"{tool.name} was interrupted.", "internal") if task.cancelled() else task.result()
         )
+
+    def _ended(self, tool: Tool, threads: list[Future[Any]], slots: asyncio.Semaphore | None) -> None:
+        # A thread can't be stopped, so it keeps its slot until it really ends.
+        if alive := next((thread for thread in threads if not thread.done()), None):
+            waiting = asyncio.wrap_future(alive)
+            waiting.add_done_callback(asyncio.Future.exception)
+            waiting.add_done_callback(lambda _: self._ended(tool, threads, slots))
+            return
+        if slots:
+            slots.release()
+        if not tool.read_only:
+            self._forget_reads()
 
 
 async def _invoke(tool: Tool, arguments: Arguments, ctx: Context, threads: list[Future[Any]]) -> Outcome:

@@ -15,6 +15,7 @@ from bot.agent.proposals import call_id, like_key, parse_arguments
 from bot.agent.services import Services
 from bot.agent.setup import Setup
 from bot.agent.steps import Refusal, cards_for, current_tool, revise
+from bot.agent.upkeep import Upkeep
 from bot.agent.workspace import Person, Unreadable, is_among, is_group
 from storage.records import Action, Call, CallState, Card, Decision, Place, Rule, Thread
 from tools.definition import Arguments, Tool
@@ -56,6 +57,7 @@ class _Hearing:
 class Approvals:
     def __init__(self, services: Services, wake: Callable[[Place], None]) -> None:
         self._services, self._store, self._wake = services, services.store, wake
+        self.upkeep = Upkeep(services, wake)
 
     async def approve(self, click: Click) -> None:
         hearing = await self._hear(click, "waiting")
@@ -164,6 +166,7 @@ class Approvals:
         if call.revision != click.revision:
             raise Rebuff("card_changed")
         if call.state == "waiting" and call.expires_at and call.expires_at <= time.time():
+            await self.upkeep.expire(card)
             raise Rebuff("card_closed")
         panel = await self._convene(await self._rules_now(card, setup), call)
         try:

@@ -1,6 +1,8 @@
 """How people's messages and calls' outcomes are worded for the model."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, get_args
 from zoneinfo import ZoneInfo
@@ -8,7 +10,7 @@ from zoneinfo import ZoneInfo
 import orjson
 
 from bot.agent.workspace import Heard
-from bot.models import clip, estimate_tokens
+from bot.models import Reply, clip, estimate_tokens
 from bot.words import say
 from storage.records import Call
 from tools.definition import FailureKind
@@ -27,6 +29,7 @@ MEANINGS = {
     "unknown": "It may or may not have taken effect. Do not repeat it: look it up, or ask someone to check.",
 }
 CUT_MARK = "read_result has the rest"
+HEADER = re.compile(r"\A\[[^]\n]{0,100}<@\w+>, [^]\n]{10,80}]\s*")
 LEDGER_ENTRY_TOKENS = 60
 
 
@@ -37,6 +40,12 @@ def heard_text(heard: Heard) -> str:
     header = ", ".join(mark for mark in marks if mark and mark != "member")
     unread = "".join(f"\n[{say('en', why, name=name)}]" for name, why in heard.unread)
     return f"[{header}]\n{heard.text}{unread}"
+
+
+def without_header(reply: Reply) -> Reply:
+    """Small models begin their reply with a copy of the speaker's line."""
+    text = HEADER.sub("", reply.text, 1) if reply.text.startswith("[") else ""
+    return replace(reply, text=text) if text else reply
 
 
 def outcome_text(call: Call, result: str) -> str:

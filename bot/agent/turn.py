@@ -180,7 +180,7 @@ class TurnLoop:
                 self._services, self.setup.config.model, prompt, subject, requests, progress.write
             )
         self.thread.token_scale = min(max(requests[-1].input_tokens / size, 1), 3)
-        return reply
+        return telling.without_header(reply)
 
     def _choose_tools(self) -> list[Tool]:
         tools = self.offer.tools(self.window.rows, int(self._usable * TOOLS_SHARE))

@@ -22,7 +22,7 @@ class Upkeep:
         while cards := await self._store.due_cards():
             now = time.time()
             await asyncio.gather(
-                *(self._expire(c) if (c.call.expires_at or 0) <= now else self._remind(c) for c in cards)
+                *(self.expire(c) if (c.call.expires_at or 0) <= now else self._remind(c) for c in cards)
             )
 
     async def follow_policy(self) -> None:
@@ -39,7 +39,7 @@ class Upkeep:
                         call, rules, await cards_for(services, call, card.thread, panel)
                     )
 
-    async def _expire(self, card: Card) -> None:
+    async def expire(self, card: Card) -> None:
         call = card.call
         posts = await notices_for(self._services, call, card.thread, None, "expired_notice")
         if await self._store.record_decision(

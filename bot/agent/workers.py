@@ -16,7 +16,6 @@ from bot.agent.services import Services
 from bot.agent.steps import Steps
 from bot.agent.stop import Stop
 from bot.agent.turn import TurnLoop
-from bot.agent.upkeep import Upkeep
 from bot.words import say
 from storage import StorageError
 from storage.records import Arrival, Call, Journal, Outgoing, Place, Turn, Work
@@ -25,14 +24,15 @@ log = logging.getLogger(__name__)
 
 STRIKES = 3
 MAX_THREADS_AT_WORK = 5000
+STARTS_AT_ONCE = 8  # so that under load turns finish as fast as they begin
 STORAGE_RETRY_SECONDS = 1
 
 
 class Agent:
     def __init__(self, services: Services) -> None:
         self.services, self._store = services, services.store
-        moved = partial(self._wake, calls_moved=True)
-        self.approvals, self.upkeep = Approvals(services, moved), Upkeep(services, moved)
+        self.approvals = Approvals(services, partial(self._wake, calls_moved=True))
+        self.upkeep = self.approvals.upkeep
         self.helpers = helper_tools(services.store, lambda ctx: self._turns[ctx.channel, ctx.thread])
         self._workers: set[Place] = set()
         self._woken: dict[Place, bool] = {}
@@ -41,6 +41,7 @@ class Agent:
         self._stops: dict[Place, Stop] = {}
         self._folding: set[int] = set()
         self._flood = Flood()
+        self._starting = asyncio.Semaphore(STARTS_AT_ONCE)
         self._last_chance = asyncio.Lock()
 
     async def resume(self) -> None:
@@ -89,7 +90,8 @@ class Agent:
             while place in self._woken:
                 work = None
                 try:
-                    work = await self._store.take_work(place, calls_moved=self._woken.pop(place))
+                    async with self._starting:
+                        work = await self._store.take_work(place, calls_moved=self._woken.pop(place))
                     if work:
                         await self._do(work)
                         if work.more:

@@ -33,6 +33,7 @@ def run() -> None:
 async def _serve(folder: Path, environ: Mapping[str, str], secrets: Secrets) -> None:
     async with Service(folder, environ, secrets) as service:
         gc.freeze()  # what start-up made lives for ever, and need not be scanned again
+        gc.set_threshold(5000)  # a turn's objects mostly die by their reference counts before this
         try:
             await asyncio.Event().wait()
         except asyncio.CancelledError:

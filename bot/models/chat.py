@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from orjson import Fragment
+
 from bot.models.dialect import Dialect
 from bot.models.draft import Draft, DraftCall
 from bot.models.shapes import Prompt
 from bot.models.troubles import failure
+from bot.models.wire import dumps, mend
 from storage.records import Message
 
 PATH = "/chat/completions"
@@ -31,23 +34,28 @@ def body(dialect: Dialect, prompt: Prompt) -> dict[str, Any]:
     }
 
 
-def _messages(dialect: Dialect, prompt: Prompt) -> list[dict[str, Any]]:
-    messages: list[dict[str, Any]] = [{"role": "system", "content": prompt.system}]
-    needs_bridge = "no_user_after_tool" in dialect.quirks
+def _messages(dialect: Dialect, prompt: Prompt) -> list[object]:
+    messages: list[object] = [{"role": "system", "content": mend(prompt.system)}]
+    needs_bridge, previous = "no_user_after_tool" in dialect.quirks, "system"
     for message in prompt.messages:
-        if message.role == "assistant":
-            messages.append(_assistant(dialect, message))
-        elif message.role == "tool":
-            messages.append({"role": "tool", "tool_call_id": message.call_id, "content": message.text})
-        else:
-            if needs_bridge and messages[-1]["role"] == "tool":
-                messages.append({"role": "assistant", "content": "…"})
-            content: Any = message.text
-            if message.images and dialect.images:
-                images = [{"type": "image_url", "image_url": {"url": url}} for url in message.images]
-                content = [{"type": "text", "text": message.text}, *images]
-            messages.append({"role": "user", "content": content})
+        if needs_bridge and previous == "tool" and message.role in ("user", "summary"):
+            messages.append({"role": "assistant", "content": "…"})
+        if message.encoded_for is not dialect:
+            message.encoded, message.encoded_for = Fragment(dumps(_message(dialect, message))), dialect
+        messages.append(message.encoded)
+        previous = message.role
     return messages
+
+
+def _message(dialect: Dialect, message: Message) -> dict[str, Any]:
+    if message.role == "assistant":
+        return _assistant(dialect, message)
+    if message.role == "tool":
+        return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
+    if message.images and dialect.images:
+        images = [{"type": "image_url", "image_url": {"url": url}} for url in message.images]
+        return {"role": "user", "content": [{"type": "text", "text": message.text}, *images]}
+    return {"role": "user", "content": message.text}
 
 
 def _assistant(dialect: Dialect, message: Message) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
 
 from bot.agent.workers import Agent
 from bot.config import ConfigError
@@ -25,6 +27,19 @@ from bot.slack.messages import FEEDBACK
 PING_SECONDS = 5.0
 
 
+class _Socket(AsyncSocketModeHandler):
+    def __init__(self, app: AsyncApp, token: str, bot_id: str) -> None:
+        super().__init__(app, token, ping_interval=PING_SECONDS)
+        self._bot_id = bot_id
+
+    async def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
+        # Each of our posts comes back as an event, which Bolt would take much longer to ignore.
+        if req.payload.get("event", {}).get("bot_id") == self._bot_id:
+            await client.send_socket_mode_response({"envelope_id": req.envelope_id})
+        else:
+            await super().handle(client, req)
+
+
 class Connection:
     def __init__(self, api: SlackApi, agent: Agent, directory: Directory) -> None:
         self._api, self._app = api, _bolt_app(api, agent, directory)
@@ -35,7 +50,7 @@ class Connection:
     async def __aenter__(self) -> Self:
         if token := self._api.credentials.app_token:
             url = await socket_url(self._api)  # the SDK would try a bad token for ever
-            self._socket = AsyncSocketModeHandler(self._app, token, ping_interval=PING_SECONDS)
+            self._socket = _Socket(self._app, token, self._api.identity["bot_id"])
             self._socket.client.wss_uri = url
             self._watch = asyncio.create_task(_drop_used_urls(self._socket))
             try:

@@ -15,6 +15,7 @@ from storage.records import UNKNOWN_TS, Outgoing, Thread, Turn
 
 NAME_TOOL_AFTER_SECONDS = 0.3  # a quicker tool's name could not be read
 RENEW_STATUS_SECONDS = 90  # Slack drops a status after two minutes
+STATUSES_AT_ONCE = 16  # which leaves most connections to answers and cards
 STREAM_AFTER_SECONDS = 1.0
 # Slack allows a workspace 20 starts, 20 stops and 100 appends a minute. The stops of any minute are
 # at most its starts plus the streams that were open when it began.
@@ -43,8 +44,8 @@ class StreamBudget:
 class Status:
     """One thread's status line, kept up for as long as there is work, over one piece of it or several."""
 
-    def __init__(self, api: SlackApi, thread: Thread) -> None:
-        self._api, self._thread = api, thread
+    def __init__(self, api: SlackApi, thread: Thread, senders: asyncio.Semaphore) -> None:
+        self._api, self._thread, self._senders = api, thread, senders
         self.in_use = True
         self._wanted, self._shown = "", ""
         self._changed = asyncio.Event()
@@ -77,7 +78,9 @@ class Status:
         while self.in_use or self._shown:
             self._changed.clear()
             if self._wanted != self._shown:
-                await self._send(self._wanted)
+                async with self._senders:
+                    if self._wanted != self._shown:
+                        await self._send(self._wanted)
                 continue
             try:
                 async with asyncio.timeout(RENEW_STATUS_SECONDS):

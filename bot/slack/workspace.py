@@ -7,7 +7,7 @@ from bot.agent.workspace import Heard, Progress
 from bot.slack.api import SlackApi
 from bot.slack.directory import Directory
 from bot.slack.hearing import Hearing
-from bot.slack.progress import SlackProgress, Status, StreamBudget
+from bot.slack.progress import STATUSES_AT_ONCE, SlackProgress, Status, StreamBudget
 from storage import Store
 from storage.records import Incoming, Thread, Turn
 
@@ -20,6 +20,7 @@ class SlackWorkspace(Directory):
         self._store = store
         self._hearing = Hearing(api, self)
         self._streams = StreamBudget()
+        self._status_senders = asyncio.Semaphore(STATUSES_AT_ONCE)
         self._statuses: dict[tuple[str, str | None], tuple[Status, asyncio.Task[None]]] = {}
 
     async def hear(
@@ -30,7 +31,7 @@ class SlackWorkspace(Directory):
     def progress(self, thread: Thread, turn: Turn | None, language: str, people: Collection[str]) -> Progress:
         place = thread.place
         if place not in self._statuses:
-            status = Status(self._api, thread)
+            status = Status(self._api, thread, self._status_senders)
             self._statuses[place] = status, asyncio.create_task(self._keep_up(place, status))
         status = self._statuses[place][0]
         status.in_use = True

@@ -157,3 +157,15 @@ async def test_a_thousand_chinese_turns_stay_within_eight_thousand_tokens(scene)
     sql = "SELECT sum(input_tokens) FROM requests WHERE turn_id BETWEEN ? AND ? + 199"
     early, late = (scene.rows(sql, start, start)[0][0] for start in (101, 801))
     assert late < early * 1.1
+
+
+@pytest.mark.parametrize("how", ["in this process", "from the terminal"])
+async def test_what_was_forgotten_is_not_sent_from_memory(bot, how):
+    asked = await bot.ask("the word is pelican", "Noted.")
+    await bot.ask("go on", "Going on.", thread=asked)
+    if how == "in this process":
+        await bot.service.store.forget(user=ASKER)
+    else:
+        assert (await bot.cli("forget", ASKER, "--yes"))[0] == 0
+    await bot.ask("what was it?", "No idea.", thread=asked)
+    assert "pelican" not in bot.prompt

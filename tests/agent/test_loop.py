@@ -246,6 +246,11 @@ async def test_an_ordinary_value_named_key_is_no_secret(scene):
     assert scene.told.endswith("PLATFORM-12 [secret]")
 
 
+async def test_a_copy_of_the_speakers_line_is_left_out_of_the_answer(bot):
+    asked = await bot.ask("hello", lambda request: request.last.replace("hello", "Hi."))
+    assert bot.said(asked)[0].startswith("Hi.")
+
+
 async def test_secrets_reach_neither_the_model_nor_the_log(bot):
     token = bot.environ["SLACK_BOT_TOKEN"]
     await bot.ask(f"my key is {token} and xoxp-1234567890-abcdef", "Careful.")

@@ -15,16 +15,16 @@ async def _cpu(options, measure, times, *, rounds, **turn):
 
 
 async def cpu40(options):
-    yield await _cpu(options, "CPU a turn, 40 messages of history", 3, rounds=7, turns=4)
+    yield await _cpu(options, "CPU a turn, 40 messages of history", 3, rounds=7, turns=10)
 
 
 async def cpu200(options):
-    yield await _cpu(options, "CPU a turn, 200 messages", 5, rounds=5, turns=2, history=200)
+    yield await _cpu(options, "CPU a turn, 200 messages", 5, rounds=5, turns=5, history=200)
 
 
 async def paced(options):
     measure = "CPU a turn, 40 messages, 1 ms between chunks"
-    yield await _cpu(options, measure, 2, rounds=5, turns=3, chunk_delay=0.001)
+    yield await _cpu(options, measure, 2, rounds=5, turns=6, chunk_delay=0.001)
 
 
 async def latency(options):

@@ -169,7 +169,8 @@ def _explain(problem: Any) -> str:
     if problem["type"] == "missing":
         return f"{place} is missing. Add it."
     if problem["type"] == "extra_forbidden":
-        section: type[Section] = {"calls": Expected, "results": Canned}.get(problem["loc"][0], Case)
+        sections: dict[str, type[Section]] = {"calls": Expected, "results": Canned}
+        section = sections.get(problem["loc"][0], Case)
         close = get_close_matches(problem["loc"][-1], section.model_fields, n=1)
         fix = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(section.model_fields)}."
         return f"{place} is not a key. {fix}"
