@@ -84,13 +84,13 @@ class Agent:
             self.services.spawn(self._serve(place, suspect))
 
     async def _serve(self, place: Place, suspect: bool) -> None:
-        await self._flood.over()
         # Work that was there for two crashes takes its last try one at a time, so the guilty fall alone.
         async with self._last_chance if suspect else nullcontext():
             while place in self._woken:
                 work = None
                 try:
                     async with self._starting:
+                        await self._flood.over()
                         work = await self._store.take_work(place, calls_moved=self._woken.pop(place))
                     if work:
                         await self._do(work)
