@@ -62,8 +62,9 @@ class Runtime:
         """Look at the files once. A change loads at the next look, when the editor has finished writing."""
         stamp, previous = await asyncio.to_thread(_stamp, self._config), self._seen
         self._seen = stamp
-        if stamp == previous != self._tried or self._source_changed:
-            await self._reload(edited=stamp == previous != self._tried)
+        edited = stamp == previous and stamp != self._tried
+        if edited or self._source_changed:
+            await self._reload(edited=edited)
 
     async def _reload(self, *, edited: bool) -> None:
         services, before, self._source_changed = self.services, self.services.setup, False

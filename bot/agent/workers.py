@@ -156,9 +156,7 @@ class Agent:
         thread, turn = work.thread, work.turn
         await steps.abandon([call for call in work.calls if call.state != "waiting"], "set_aside")
         posts = await self.services.alerts("alert_set_aside", channel=thread.channel, ts=thread.ts)
-        posts.append(
-            Outgoing("notice", thread.channel, thread.ts, say(language, "set_aside_notice"), language)
-        )
+        posts.append(Outgoing("notice", *thread.place, say(language, "set_aside_notice"), language))
         if not turn:
             await self._store.end_work(thread.id, posts)
             return
