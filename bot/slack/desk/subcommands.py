@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from tempfile import TemporaryFile
-from typing import IO, cast
+from typing import IO
 
 import aiohttp
 
@@ -182,7 +182,9 @@ class Subcommands:
                 if file.tell() > MAX_FILE_BYTES:
                     raise Mistake(viewer.say("export_too_big"))
                 if rows:
-                    await self._upload(cast(IO[bytes], file.buffer), name, command.user)
+                    # A handle of its own, since aiohttp closes what it sends, later and on another thread.
+                    with open(file.fileno(), "rb", closefd=False) as sent:
+                        await self._upload(sent, name, command.user)
         told = viewer.say("export_sent", name=name, rows=rows) if rows else viewer.say("no_entries")
         return [section(told), context(one_line(search.summary, 1200))]
 
