@@ -13,7 +13,7 @@ MAX_WAITING_IN_THREAD = 50
 class Inbox(Database):
     @transaction
     def accept(
-        self, tx: Transaction, arrival: Arrival, *, variant: str, full: bool, refusal: Outgoing
+        self, tx: Transaction, arrival: Arrival, *, variant: str, full: bool, refusal: str
     ) -> Literal["ask", "stop"] | None:
         """Store a message if it is for the bot or in one of its threads, and say what it calls for.
 
@@ -43,7 +43,7 @@ class Inbox(Database):
             _add(tx, arrival, thread_id, "aside", "aside")
         elif full or _waiting(tx, thread_id) >= MAX_WAITING_IN_THREAD:
             if _add(tx, arrival, thread_id, "refused", ""):
-                post(tx, [refusal])
+                post(tx, [Outgoing("notice", arrival.channel, arrival.thread_ts, refusal)])
         elif _add(tx, arrival, thread_id, "ask", ""):
             return "ask"
         return None

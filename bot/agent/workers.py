@@ -5,7 +5,7 @@ import logging
 import random
 import time
 from contextlib import nullcontext
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 
 from bot import metrics
@@ -54,8 +54,6 @@ class Agent:
         services = self.services
         candidate = services.candidate
         dealt = candidate and candidate.config.canary and random.random() < candidate.config.canary.share
-        languages = ("en", "zh") if services.setup.config.language == "auto" else (services.language(None),)
-        too_busy = "\n".join(say(language, "too_busy") for language in languages)  # no time to ask who reads
         arrival.event = services.secrets.hide(arrival.event)
         place, full = (arrival.channel, arrival.thread_ts), len(self._workers) >= MAX_THREADS_AT_WORK
         with self._flood.arriving():
@@ -66,7 +64,7 @@ class Agent:
                 arrival,
                 variant=candidate.variant if candidate and dealt else "",
                 full=full,
-                refusal=Outgoing("notice", *place, too_busy),
+                refusal=_too_busy(services.setup.config.language),
             )
         if effect == "ask" and not early:
             self._wake(place)
@@ -164,6 +162,12 @@ class Agent:
         told: dict[str, str] = {call.id: call.state for call in work.calls if call.told and call.settled}
         await self._store.end_turn(thread, turn, Journal(told=told, posts=posts), "set_aside")
         metrics.count_turn("set_aside", 0)
+
+
+@cache
+def _too_busy(language: str) -> str:
+    """Under "auto" in both languages, since there is no time to ask who reads."""
+    return "\n".join(say(each, "too_busy") for each in (("en", "zh") if language == "auto" else (language,)))
 
 
 def _step_of(call: Call) -> object:

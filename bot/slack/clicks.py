@@ -75,9 +75,8 @@ class Clicks:
         await self._services.store.record_feedback(int(turn_id), body["user"]["id"], verdict == "good")
         await ack()
 
-    async def on_home(self, event: Body) -> None:
-        if event.get("tab") == "home":
-            self._services.spawn(self._publish_home(event["user"]))
+    def on_home(self, user: str) -> None:
+        self._services.spawn(self._publish_home(user))
 
     async def _open_edit(self, click: Click, body: Body) -> None:
         call, tool = await self._approvals.form_for(click)

@@ -28,13 +28,14 @@ PING_SECONDS = 5.0
 
 
 class _Socket(AsyncSocketModeHandler):
-    def __init__(self, app: AsyncApp, token: str, bot_id: str) -> None:
+    def __init__(self, app: AsyncApp, token: str, events: Events) -> None:
         super().__init__(app, token, ping_interval=PING_SECONDS)
-        self._bot_id = bot_id
+        self._events = events
 
     async def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
-        # Each of our posts comes back as an event, which Bolt would take much longer to ignore.
-        if req.payload.get("event", {}).get("bot_id") == self._bot_id:
+        # An event has one listener and, on a socket, no signature: Bolt's dispatch would only add cost.
+        if req.type == "events_api":
+            await self._events.on_event(req.payload)
             await client.send_socket_mode_response({"envelope_id": req.envelope_id})
         else:
             await super().handle(client, req)
@@ -42,7 +43,9 @@ class _Socket(AsyncSocketModeHandler):
 
 class Connection:
     def __init__(self, api: SlackApi, agent: Agent, directory: Directory) -> None:
-        self._api, self._app = api, _bolt_app(api, agent, directory)
+        clicks = Clicks(api, agent)
+        self._api, self._events = api, Events(api, agent, directory, clicks.on_home)
+        self._app = _bolt_app(api, self._events, clicks, Desk(api, agent, directory))
         self._socket: AsyncSocketModeHandler | None = None
         self._open = False
         self.routes = [] if api.credentials.app_token else [web.post("/slack/events", self._on_request)]
@@ -50,7 +53,7 @@ class Connection:
     async def __aenter__(self) -> Self:
         if token := self._api.credentials.app_token:
             url = await socket_url(self._api)  # the SDK would try a bad token for ever
-            self._socket = _Socket(self._app, token, self._api.identity["bot_id"])
+            self._socket = _Socket(self._app, token, self._events)
             self._socket.client.wss_uri = url
             self._watch = asyncio.create_task(_drop_used_urls(self._socket))
             try:
@@ -96,7 +99,7 @@ async def socket_url(api: SlackApi) -> str:
         ) from None
 
 
-def _bolt_app(api: SlackApi, agent: Agent, directory: Directory) -> AsyncApp:
+def _bolt_app(api: SlackApi, events: Events, clicks: Clicks, desk: Desk) -> AsyncApp:
     us = api.identity
     authorised = AuthorizeResult(
         enterprise_id=us.get("enterprise_id"),
@@ -123,16 +126,9 @@ def _bolt_app(api: SlackApi, agent: Agent, directory: Directory) -> AsyncApp:
         attaching_function_token_enabled=False,
         attaching_conversation_kwargs_enabled=False,
     )
-    events, clicks = Events(api, agent, directory), Clicks(api, agent)
-    app.event(re.compile("^(message|app_mention)$"))(events.on_message)
+    app.event(re.compile(""))(events.on_event)  # an event without a listener would get no ack
     app.action(re.compile("^card_"))(clicks.on_card)
     app.action(FEEDBACK)(clicks.on_feedback)
     app.view(re.compile(f"^({forms.EDIT}|{forms.NOTE})$"))(clicks.on_form)
-    app.event("app_home_opened")(clicks.on_home)
-    Desk(api, agent, directory).listen(app)
-
-    @app.event(re.compile(""))
-    async def ignore() -> None:
-        """An event without a listener would get no ack, and come again."""
-
+    desk.listen(app)
     return app

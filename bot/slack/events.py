@@ -1,6 +1,7 @@
 """Messages from Slack to the inbox. Returning is the ack; an exception makes Slack send it again."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import orjson
@@ -17,20 +18,29 @@ STOP = re.compile(r"\s*(<@\w+>)?[\s,，]*(stop|停|停止|停下)[\s.!。！]*(<
 
 
 class Events:
-    def __init__(self, api: SlackApi, agent: Agent, directory: Directory) -> None:
-        self._agent, self._directory = agent, directory
-        self._us = {api.identity["user_id"], api.identity["bot_id"]}
-        self._user_id = api.identity["user_id"]
+    def __init__(
+        self, api: SlackApi, agent: Agent, directory: Directory, on_home: Callable[[str], None]
+    ) -> None:
+        self._agent, self._directory, self._on_home = agent, directory, on_home
+        self._user_id, self._bot_id = api.identity["user_id"], api.identity["bot_id"]
 
-    async def on_message(self, body: dict[str, Any]) -> None:
-        event = body["event"]
-        if body.get("is_ext_shared_channel"):
-            self._directory.mark_shared(event["channel"])
-        arrival = self._said(event) if event.get("subtype") in SPOKEN else self._changed(event)
-        if arrival and arrival.user and arrival.user not in self._us:
-            await self._agent.receive(arrival)
+    async def on_event(self, body: dict[str, Any]) -> None:
+        match event := body.get("event", {}):
+            case {"type": "message" | "app_mention", "channel": channel}:
+                if body.get("is_ext_shared_channel"):
+                    self._directory.mark_shared(channel)
+                if arrival := self._said(event) if event.get("subtype") in SPOKEN else self._changed(event):
+                    await self._agent.receive(arrival)
+            case {"type": "app_home_opened", "tab": "home", "user": user}:
+                self._on_home(user)
+
+    def _by_another(self, message: dict[str, Any]) -> bool:
+        """Each of our own posts, and each change to one, comes back as an event."""
+        return author_of(message) not in ("", self._user_id) and message.get("bot_id") != self._bot_id
 
     def _said(self, event: dict[str, Any]) -> Arrival | None:
+        if not self._by_another(event):
+            return None
         kept, author = gist(event), author_of(event)
         typed = event.get("text") or kept["text"]  # a mention inside a forwarded message is not one
         mentioned = mentioned_users(typed)
@@ -49,13 +59,14 @@ class Events:
 
     def _changed(self, event: dict[str, Any]) -> Arrival | None:
         before, after = event.get("previous_message") or {}, event.get("message") or {}
-        if event["subtype"] == "message_deleted" or after.get("subtype") == "tombstone":
-            message, kept = before, {**gist(before), "text": "", "files": [], "deleted": True}
-        elif event["subtype"] == "message_changed" and gist(after) != gist(before):
-            message, kept = after, gist(after)
-        else:
+        deleted = event["subtype"] == "message_deleted" or after.get("subtype") == "tombstone"
+        message = before if deleted else after
+        if "ts" not in message or not self._by_another(message):
             return None
-        if "ts" not in message:
+        kept = gist(message)
+        if deleted:
+            kept |= {"text": "", "files": [], "deleted": True}
+        elif event["subtype"] != "message_changed" or kept == gist(before):
             return None
         arrival = _arrival(event["channel"], message, kept)
         arrival.addressed, arrival.edited_at = False, event.get("event_ts") or event["ts"]

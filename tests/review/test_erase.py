@@ -11,7 +11,7 @@ import pytest
 
 from bot.playground import Reply, calls
 from storage import Store
-from storage.records import Arrival, Call, Journal, Message, Outgoing
+from storage.records import Arrival, Call, Journal, Message
 from tests.review.desk import BOSS_APPROVES, errand, order, table
 from tests.scene import ASKER, BOSS, COLLEAGUE
 
@@ -83,9 +83,9 @@ async def test_retention_drops_old_asides_but_no_waiting_question(tmp_path):
     async with Store(tmp_path / "errand.db") as store:
         for ts, addressed in (("100.000001", True), ("101.000001", False)):
             arrival = Arrival("C1", "100.000001", ts, ASKER, json.dumps({"text": ts}), addressed)
-            await store.accept(arrival, variant="", full=False, refusal=Outgoing("notice", "C1", None))
+            await store.accept(arrival, variant="", full=False, refusal="")
         await store.erase_older_than(1)
-        assert await store.accept(arrival, variant="", full=False, refusal=None) is None
+        assert await store.accept(arrival, variant="", full=False, refusal="") is None
     with closing(sqlite3.connect(tmp_path / "errand.db")) as db:
         inbox = db.execute("SELECT kind, event IS NOT NULL FROM inbox").fetchall()
     assert inbox == [("ask", True), ("aside", False)]
@@ -173,7 +173,7 @@ async def test_nothing_lingers_in_pages_that_were_split_and_rebuilt(tmp_path):
             user, ts = f"U{chance.randrange(7)}", f"{n}.000001"
             words = f"MARK-{user} " * chance.randint(1, chance.choice([5, 60, 200]))
             arrival = Arrival("C1", ts, ts, user, json.dumps({"text": words}))
-            await store.accept(arrival, variant="", full=False, refusal=None)
+            await store.accept(arrival, variant="", full=False, refusal="")
             work = await store.take_work(("C1", ts), calls_moved=False)
             thread, turn = work.thread, work.turn
             call = Call(f"c{n}", thread.id, turn.id, 1, None, user, "t", "t", True, {}, state="running")
