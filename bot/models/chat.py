@@ -3,13 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from orjson import Fragment
-
 from bot.models.dialect import Dialect
 from bot.models.draft import Draft, DraftCall
 from bot.models.shapes import Prompt
 from bot.models.troubles import failure
-from bot.models.wire import dumps, mend
+from bot.models.wire import mend
 from storage.records import Message
 
 PATH = "/chat/completions"
@@ -35,27 +33,23 @@ def body(dialect: Dialect, prompt: Prompt) -> dict[str, Any]:
 
 
 def _messages(dialect: Dialect, prompt: Prompt) -> list[object]:
-    messages: list[object] = [{"role": "system", "content": mend(prompt.system)}]
-    needs_bridge, previous = "no_user_after_tool" in dialect.quirks, "system"
-    for message in prompt.messages:
-        if needs_bridge and previous == "tool" and message.role in ("user", "summary"):
-            messages.append({"role": "assistant", "content": "…"})
-        if message.encoded_for is not dialect:
-            message.encoded, message.encoded_for = Fragment(dumps(_message(dialect, message))), dialect
-        messages.append(message.encoded)
-        previous = message.role
-    return messages
+    messages = dialect.on_wire(prompt.messages, _items)
+    if "no_user_after_tool" in dialect.quirks:
+        for at in reversed(range(1, len(messages))):
+            if prompt.messages[at - 1].role == "tool" and prompt.messages[at].role in ("user", "summary"):
+                messages.insert(at, {"role": "assistant", "content": "…"})
+    return [{"role": "system", "content": mend(prompt.system)}, *messages]
 
 
-def _message(dialect: Dialect, message: Message) -> dict[str, Any]:
+def _items(dialect: Dialect, message: Message) -> list[dict[str, Any]]:
     if message.role == "assistant":
-        return _assistant(dialect, message)
+        return [_assistant(dialect, message)]
     if message.role == "tool":
-        return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
+        return [{"role": "tool", "tool_call_id": message.call_id, "content": message.text}]
     if message.images and dialect.images:
         images = [{"type": "image_url", "image_url": {"url": url}} for url in message.images]
-        return {"role": "user", "content": [{"type": "text", "text": message.text}, *images]}
-    return {"role": "user", "content": message.text}
+        return [{"role": "user", "content": [{"type": "text", "text": message.text}, *images]}]
+    return [{"role": "user", "content": message.text}]
 
 
 def _assistant(dialect: Dialect, message: Message) -> dict[str, Any]:

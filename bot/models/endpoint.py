@@ -1,66 +1,89 @@
 """One HTTP request to a provider. The only module that imports `openai`, which is slow to load."""
 
-from contextlib import suppress
+import re
+from typing import Any
 
 import aiohttp
 import httpx2
 import openai
+from yarl import URL
 
 from bot.models.draft import Draft
-from bot.models.reading import read_reply
+from bot.models.reading import read_refusal, read_reply
 from bot.models.settings import ModelSettings
 from bot.models.shapes import ModelError
-from bot.models.troubles import refusal
+from tools.proxy import proxy_for
 
 CONNECT_SECONDS = 10
-MAX_ERROR_BYTES = 64_000
-NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
+NETWORK_ERRORS = (openai.APIConnectionError, aiohttp.ClientError, OSError)
+URL_LOGIN = re.compile(r"(?<=://)\S*@")  # errors quote the proxy's address
+NO_BODY = httpx2.ByteStream(b"")
 
 
-def shared_client() -> httpx2.AsyncClient:
-    return openai.DefaultAioHttpClient(
-        # To aiohttp, 0 means no cap; None would mean its default of 100.
-        limits=httpx2.Limits(max_connections=0, keepalive_expiry=30),
-        follow_redirects=False,
-        event_hooks={"response": [_raise_refusal]},
+def shared_session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=30, ssl=httpx2.create_ssl_context()),
+        timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
     )
 
 
-async def _raise_refusal(response: httpx2.Response) -> None:
-    """Runs before the SDK, which would read an error body of any size."""
-    if response.is_success:
-        return
-    body = bytearray()
-    with suppress(*NETWORK_ERRORS):
-        async for chunk in response.aiter_bytes():
-            body += chunk
-            if len(body) > MAX_ERROR_BYTES:
-                break
-    raise refusal(response.status_code, bytes(body), response.headers, response.url.host)
+class _HttpClient(httpx2.AsyncClient):
+    """For the SDK, whose aiohttp client builds each request again and wraps each chunk in three layers."""
+
+    def __init__(self, session: aiohttp.ClientSession, proxy: str | None) -> None:
+        super().__init__(transport=httpx2.AsyncBaseTransport())
+        self._session, self._proxy = session, proxy
+
+    def build_request(self, method: str, url: httpx2.URL | str, **parts: Any) -> httpx2.Request:
+        body = httpx2.ByteStream(parts["content"])
+        return httpx2.Request(method, url, headers=parts["headers"], stream=body)
+
+    async def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
+        reply = await self._session.request(
+            request.method,
+            str(request.url),
+            headers=request.headers.multi_items(),
+            data=request.read(),
+            allow_redirects=False,
+            proxy=self._proxy,
+        )
+        if reply.status >= 300:  # before the SDK, which would read an error of any size
+            async with reply:
+                raise await read_refusal(reply)
+        return httpx2.Response(reply.status, request=request, stream=NO_BODY, extensions={"reply": reply})
 
 
 class Endpoint:
-    def __init__(self, settings: ModelSettings, http: httpx2.AsyncClient) -> None:
+    def __init__(self, settings: ModelSettings, session: aiohttp.ClientSession) -> None:
         key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
-        self._host = settings.host
+        self._host, self._root = settings.host, settings.url.rstrip("/")
         self._client = openai.AsyncOpenAI(
             base_url=settings.url,
             # Without a key the SDK would take OPENAI_API_KEY, which may be another provider's.
             api_key=key or "none",
             default_headers={name: value.get_secret_value() for name, value in settings.headers.items()},
-            http_client=http,
-            max_retries=0,
-            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            http_client=_HttpClient(session, proxy_for(URL(settings.url))),
         )
+        # A provider has no need of this machine's system and versions.
+        telemetry = [name for name in self._client.default_headers if name.startswith("X-Stainless")]
+        # Retries and deadlines are ours. What is left unsaid here, the SDK works out for each request.
+        self._options: openai.RequestOptions = {
+            "headers": dict.fromkeys([*telemetry, "X-Stainless-Retry-Count"], openai.omit),
+            "max_retries": 0,
+            "timeout": None,
+            "idempotency_key": "",
+            "security": {"bearer_auth": True},
+        }
 
     async def send(self, path: str, body: bytes, draft: Draft) -> None:
         try:
-            response = await self._client.post(path, content=body, cast_to=httpx2.Response, stream=True)
-            try:
-                await read_reply(response.aiter_bytes(), draft)
-            finally:
-                await response.aclose()
+            response = await self._client.post(
+                self._root + path, content=body, cast_to=httpx2.Response, stream=True, options=self._options
+            )
+            async with response.extensions["reply"] as reply:
+                await read_reply(reply.content, draft)
         except NETWORK_ERRORS as error:
             cause = error.__cause__ or error
-            detail = f"The connection to {self._host} failed: {str(cause) or type(cause).__name__}"
-            raise ModelError("outage", detail) from error
+            why = URL_LOGIN.sub("", str(cause)) or type(cause).__name__
+            raise ModelError("outage", f"The connection to {self._host} failed: {why}") from None

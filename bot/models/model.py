@@ -15,7 +15,7 @@ from bot.models.shapes import Exchange, ModelError, Prompt, Reply, Trouble
 from bot.models.transports import TRANSPORTS, request_body
 
 if TYPE_CHECKING:
-    import httpx2
+    import aiohttp
 
     from bot.models.endpoint import Endpoint
 
@@ -148,28 +148,28 @@ def _backoff(failures: int, retry_after: float | None) -> float:
 
 
 class Models:
-    """Owns the HTTP client that all models share, and outlives reloads of the configuration."""
+    """Owns the connections that all models share, and outlives reloads of the configuration."""
 
     def __init__(self) -> None:
-        self._http: httpx2.AsyncClient | None = None
+        self._session: aiohttp.ClientSession | None = None
         self._models: list[Model] = []
 
     def get(self, settings: ModelSettings) -> Model:
         for model in reversed(self._models):
             if model.settings is settings or model.settings == settings:
                 return model
-        from bot.models.endpoint import Endpoint, shared_client
+        from bot.models.endpoint import Endpoint, shared_session
 
-        self._http = self._http or shared_client()
+        self._session = self._session or shared_session()
         fallback = self.get(_completed(settings.fallback, settings)) if settings.fallback else None
-        model = Model(settings, Endpoint(settings, self._http), fallback)
+        model = Model(settings, Endpoint(settings, self._session), fallback)
         self._models.append(model)
         return model
 
     async def close(self) -> None:
-        http, self._http, self._models = self._http, None, []
-        if http:
-            await http.aclose()
+        session, self._session, self._models = self._session, None, []
+        if session:
+            await session.close()
 
 
 def _completed(fallback: ModelSettings, main: ModelSettings) -> ModelSettings:

@@ -1,38 +1,44 @@
 """Reads a response's bytes into a draft, be they server-sent events or one JSON document."""
 
 import asyncio
-from collections.abc import AsyncIterator
 from contextlib import suppress
+
+import aiohttp
 
 from bot.models.draft import Draft
 from bot.models.shapes import ModelError
+from bot.models.troubles import refusal
 from bot.models.wire import loads
 
 MAX_BYTES = 32 * 2**20
 """Room for 100,000 tokens, each in an event of its own."""
+MAX_ERROR_BYTES = 64_000
 DRAIN_SECONDS = 0.04
 
 
-async def read_reply(chunks: AsyncIterator[bytes], draft: Draft) -> None:
+async def read_reply(body: aiohttp.StreamReader, draft: Draft) -> None:
     events = _Events(draft)
     size = 0
-    async for chunk in chunks:
+    while not draft.ended and (chunk := await body.readany()):
         size += len(chunk)
         if size > MAX_BYTES:
             raise ModelError("cut_off", f"The reply passed {MAX_BYTES >> 20} MB. Set max_output_tokens.")
         events.feed(chunk)
-        if draft.ended:
-            await _drain(chunks)
-            return
-    events.close()
+    if not draft.ended:
+        events.close()
+    elif not body.is_eof():
+        # A connection can be used again only after its end. The reply is whole, whatever happens here.
+        with suppress(Exception):
+            async with asyncio.timeout(DRAIN_SECONDS):
+                await body.wait_eof()
 
 
-async def _drain(chunks: AsyncIterator[bytes]) -> None:
-    """A connection can be used again only if read to its end. The reply is whole, whatever happens here."""
-    with suppress(Exception):
-        async with asyncio.timeout(DRAIN_SECONDS):
-            async for _ in chunks:
-                pass
+async def read_refusal(reply: aiohttp.ClientResponse) -> ModelError:
+    body = bytearray()
+    with suppress(aiohttp.ClientError, OSError):
+        while len(body) <= MAX_ERROR_BYTES and (chunk := await reply.content.readany()):
+            body += chunk
+    return refusal(reply.status, bytes(body), reply.headers, reply.url.host or "")
 
 
 class _Events:

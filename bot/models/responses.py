@@ -7,6 +7,7 @@ from bot.models.dialect import Dialect
 from bot.models.draft import Draft, DraftCall
 from bot.models.shapes import Prompt
 from bot.models.troubles import failure
+from bot.models.wire import mend
 from storage.records import Message
 
 PATH = "/responses"
@@ -20,26 +21,26 @@ def tool(definition: str) -> str:
 
 
 def body(dialect: Dialect, prompt: Prompt) -> dict[str, Any]:
-    items: list[dict[str, Any]] = []
-    for message in prompt.messages:
-        if message.role == "assistant":
-            items += _assistant(dialect, message)
-        elif message.role == "tool":
-            items.append({"type": "function_call_output", "call_id": message.call_id, "output": message.text})
-        else:
-            content: Any = message.text
-            if message.images and dialect.images:
-                images = [{"type": "input_image", "image_url": u, "detail": "auto"} for u in message.images]
-                content = [{"type": "input_text", "text": message.text}, *images]
-            items.append({"role": "user", "content": content})
     return {
-        "instructions": prompt.system,
-        "input": items,
+        "instructions": mend(prompt.system),
+        "input": dialect.on_wire(prompt.messages, _items),
         "tool_choice": dialect.choice(prompt, {"type": "function", "name": prompt.force}),
         "max_output_tokens": dialect.max_output_tokens,
         "store": False,
         "include": None if "no_encrypted_reasoning" in dialect.quirks else ["reasoning.encrypted_content"],
     }
+
+
+def _items(dialect: Dialect, message: Message) -> list[dict[str, Any]]:
+    if message.role == "assistant":
+        return _assistant(dialect, message)
+    if message.role == "tool":
+        return [{"type": "function_call_output", "call_id": message.call_id, "output": message.text}]
+    content: Any = message.text
+    if message.images and dialect.images:
+        images = [{"type": "input_image", "image_url": url, "detail": "auto"} for url in message.images]
+        content = [{"type": "input_text", "text": message.text}, *images]
+    return [{"role": "user", "content": content}]
 
 
 def _assistant(dialect: Dialect, message: Message) -> list[dict[str, Any]]:

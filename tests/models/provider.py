@@ -24,6 +24,7 @@ class Raw:
     hold: asyncio.Event | None = None
     """After the body, the response stays open until this is set, and then `rest` follows."""
     rest: str = ""
+    compressed: bool = False
 
 
 class Provider:
@@ -43,7 +44,10 @@ class Provider:
         async with self._arrival:
             self._arrival.notify_all()
         if not raw.hold:
-            return web.Response(body=raw.body.encode(), status=raw.status, headers=raw.headers)
+            response = web.Response(body=raw.body.encode(), status=raw.status, headers=raw.headers)
+            if raw.compressed:
+                response.enable_compression()
+            return response
         response = web.StreamResponse()
         await response.prepare(request)
         await response.write(raw.body.encode())

@@ -10,12 +10,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, quote_plus, urlencode
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
 
 from tools.definition import FailureKind, ToolError, Unconfirmed
+from tools.proxy import proxy_for
 from tools.sources.settings import ApiSettings, OAuth2Settings
 from tools.sources.source import PROBE_SECONDS, redacted
 
@@ -152,7 +152,7 @@ class HttpClient:
                     headers=headers,
                     data=request.body,
                     allow_redirects=False,
-                    proxy=_proxy(url),
+                    proxy=proxy_for(url),
                 ) as response,
             ):
                 body = bytearray()
@@ -213,14 +213,6 @@ class HttpClient:
 def _basic(oauth2: OAuth2Settings) -> str:
     pair = f"{quote_plus(oauth2.client_id)}:{quote_plus(oauth2.client_secret)}"
     return f"Basic {b64encode(pair.encode()).decode()}"
-
-
-def _proxy(url: URL) -> str | None:
-    """Only as a tunnel, which can't read credentials. aiohttp's `trust_env` would send ~/.netrc's too."""
-    proxy = getproxies().get("https") if url.scheme == "https" else None
-    if not proxy or proxy_bypass(url.host or ""):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _session(*middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
