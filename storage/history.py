@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 import orjson
@@ -46,7 +47,7 @@ class RecentMessages:
     """The windows of threads in use, so that a turn reads only what the last one added."""
 
     def __init__(self) -> None:
-        self._windows: LRUCache[int, list[Message]] = LRUCache(RECENT_TOKENS, _weight)
+        self._windows: LRUCache[int, tuple[list[Message], int]] = LRUCache(RECENT_TOKENS, itemgetter(1))
         self._version = 0
 
     def after(self, tx: Transaction, thread_id: int, covered: int) -> list[Message]:
@@ -55,20 +56,18 @@ class RecentMessages:
         if version != self._version:
             self._version = version
             self.clear()
-        known = self._windows.pop(thread_id, [])
-        if not known or known[0].seq != covered + 1:
-            known = []
-        rows = known + messages_between(tx, thread_id, known[-1].seq if known else covered)
-        if rows and _weight(rows) < RECENT_TOKENS:
-            self._windows[thread_id] = rows.copy()
-        return rows
+        rows, weight = self._windows.pop(thread_id, ([], 0))
+        if rows and rows[0].seq != covered + 1:
+            rows, weight = [], 0
+        added = messages_between(tx, thread_id, rows[-1].seq if rows else covered)
+        rows += added
+        weight += sum(RECENT_TOKENS if row.images else row.tokens + 20 for row in added)
+        if 0 < weight < RECENT_TOKENS:
+            self._windows[thread_id] = rows, weight
+        return rows.copy()
 
     def clear(self) -> None:
         self._windows.clear()
-
-
-def _weight(rows: list[Message]) -> int:
-    return sum([RECENT_TOKENS if row.images else row.tokens + 20 for row in rows])
 
 
 def add_messages(tx: Transaction, thread_id: int, messages: Iterable[Message]) -> None:

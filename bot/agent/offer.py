@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from bot.agent.telling import CUT_MARK
 from bot.models import estimate_tokens
 from storage.records import Message
 from tools.definition import Tool
@@ -24,18 +23,14 @@ class Offer:
     def __init__(self, registry: Registry, permitted: frozenset[str], *, fast_path: bool) -> None:
         self._registry, self.permitted, self._fast_path = registry, permitted, fast_path
         self.question = ""
-        self.cards_open = False
         self.wanted: list[str] = []
         """Found by `find_tools` in this turn, or forced. These come first."""
         self._matches: list[str] | None = None
 
-    def tools(self, history: Sequence[Message], tokens: int) -> list[Tool]:
+    def tools(self, history: Sequence[Message], tokens: int, helpers: Sequence[str] = ()) -> list[Tool]:
         """In order of name, so that the same tools make the same prefix."""
         if not self.permitted:
             return []
-        helpers = ["withdraw_request"] if self.cards_open else []
-        if any(m.role == "tool" and m.text.endswith("]") and CUT_MARK in m.text[-80:] for m in history):
-            helpers.append("read_result")
         if not self._fast_path and len(self.permitted) + len(helpers) <= MAX_OFFERED:
             everything = [self._registry[name] for name in sorted([*self.permitted, *helpers])]
             if sum(map(tokens_of, everything)) <= tokens:

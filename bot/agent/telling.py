@@ -12,7 +12,7 @@ import orjson
 from bot.agent.workspace import Heard
 from bot.models import Reply, clip, estimate_tokens
 from bot.words import say
-from storage.records import Call
+from storage.records import Call, Message
 from tools.definition import FailureKind
 
 FAILURE_KINDS = get_args(FailureKind)
@@ -87,6 +87,10 @@ def cut_result(call: Call, tokens: int) -> str:
 
 def distilled_result(call: Call, distilled: str) -> str:
     return f"{distilled}\n[Distilled from {len(call.result)} characters; {CUT_MARK}: call_id {call.id}]"
+
+
+def holds_cut_result(messages: Sequence[Message]) -> bool:
+    return any(m.role == "tool" and m.text[-1:] == "]" and CUT_MARK in m.text[-80:] for m in messages)
 
 
 def ledger(writes: Sequence[Call], tokens: int) -> str:

@@ -40,6 +40,7 @@ class TurnLoop:
         self._system = self.setup.system_prompt(work.thread.channel)
         self._usable = int(usable_tokens(self.setup.config.model) / work.thread.token_scale)
         self._people = {row.speaker for row in work.messages if row.speaker} | {turn.asker}
+        self._cards_open = any(call.state == "waiting" for call in work.calls)
         turn.variant = self.setup.variant
 
     async def run(self) -> TurnState:
@@ -110,9 +111,8 @@ class TurnLoop:
         work, window = self._work, self.window
         first, images = not window.last_seq, self.setup.config.model.images
         heard = await self._services.workspace.hear(self.thread, work.incoming, first=first, images=images)
-        asked = [m.text for m in window.rows if m.turn_id == self.turn.id and m.role == "user"]
-        self.offer.question = telling.heard_text(heard[-1]) if heard else asked[-1] if asked else ""
-        self.offer.cards_open = any(call.state == "waiting" for call in work.calls)
+        asked = (m.text for m in reversed(window.rows) if m.turn_id == self.turn.id and m.role == "user")
+        self.offer.question = telling.heard_text(heard[-1]) if heard else next(asked, "")
         self._choose_tools()
 
         step = [call for call in work.calls if call.told is None]
@@ -183,7 +183,9 @@ class TurnLoop:
         return telling.without_header(reply)
 
     def _choose_tools(self) -> list[Tool]:
-        tools = self.offer.tools(self.window.rows, int(self._usable * TOOLS_SHARE))
+        needed = {"withdraw_request": self._cards_open, "read_result": self.window.has_cut_result}
+        helpers = [name for name in needed if needed[name]]
+        tools = self.offer.tools(self.window.rows, int(self._usable * TOOLS_SHARE), helpers)
         self.window.room = self._usable - estimate_tokens(self._system) - sum(map(tokens_of, tools))
         return tools
 

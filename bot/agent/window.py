@@ -1,6 +1,7 @@
 """The part of a thread that the model sees, and how much of it fits."""
 
 from bot.agent.prompts import conversation
+from bot.agent.telling import holds_cut_result
 from bot.models import ModelSettings, clip, estimate_tokens
 from storage.records import Message, Summary
 
@@ -24,9 +25,16 @@ def usable_tokens(model: ModelSettings) -> int:
 
 class Window:
     def __init__(self, summary: Summary | None, rows: list[Message], turn_id: int) -> None:
-        self.summary, self.rows, self._turn_id = summary, rows, turn_id
+        self._turn_id = turn_id
         self.room = 0
         """Tokens for the conversation, set whenever the tools on offer are."""
+        self._start(summary, rows)
+
+    def _start(self, summary: Summary | None, rows: list[Message]) -> None:
+        self.summary, self.rows = summary, rows
+        folded = estimate_tokens(summary.text) + MESSAGE_OVERHEAD if summary else 0
+        self.tokens = folded + sum([row.tokens for row in rows])
+        self.has_cut_result = holds_cut_result(rows)
 
     @property
     def messages(self) -> list[Message]:
@@ -35,11 +43,6 @@ class Window:
     @property
     def last_seq(self) -> int:
         return self.rows[-1].seq if self.rows else self.summary.covers if self.summary else 0
-
-    @property
-    def tokens(self) -> int:
-        folded = estimate_tokens(self.summary.text) + MESSAGE_OVERHEAD if self.summary else 0
-        return folded + sum([row.tokens for row in self.rows])
 
     @property
     def nearly_full(self) -> bool:
@@ -66,6 +69,8 @@ class Window:
             )
         )
         self.rows.append(message)
+        self.tokens += message.tokens
+        self.has_cut_result |= holds_cut_result([message])
         return message
 
     def rows_to_fold(self) -> list[Message]:
@@ -80,4 +85,4 @@ class Window:
         return self.rows[:cut]
 
     def replace_with(self, summary: Summary) -> None:
-        self.summary, self.rows = summary, [row for row in self.rows if row.seq > summary.covers]
+        self._start(summary, [row for row in self.rows if row.seq > summary.covers])
