@@ -61,11 +61,10 @@ class Delivery:
             self._spawn(self._post(self.events_url, envelope, envelope.attempts))
         elif self.sockets:
             self.sockets.rotate()
-            self._spawn(_write(self.sockets[0], _frame(envelope)))
+            self._spawn(_write_envelope(self.sockets[0], envelope, _frame(envelope)))
         else:
             return
         envelope.attempts += 1
-        envelope.sent_at = time.perf_counter()
         if envelope.is_event:
             loop = asyncio.get_running_loop()
             self._timers[envelope.id] = loop.call_later(self.redeliver_after, self.send, envelope)
@@ -129,6 +128,7 @@ class Delivery:
         if retry:
             headers |= {"X-Slack-Retry-Num": str(retry), "X-Slack-Retry-Reason": "http_timeout"}
         self._http = self._http or aiohttp.ClientSession()
+        envelope.sent_at = time.perf_counter()
         with suppress(aiohttp.ClientError, TimeoutError):
             async with self._http.post(url, data=body, headers=headers) as response:
                 text = await response.text()
@@ -164,6 +164,11 @@ def _frame(envelope: Envelope) -> Json:
     if envelope.is_event:
         frame |= {"retry_attempt": envelope.attempts, "retry_reason": "timeout" if envelope.attempts else ""}
     return frame
+
+
+async def _write_envelope(socket: web.WebSocketResponse, envelope: Envelope, frame: Json) -> None:
+    envelope.sent_at = time.perf_counter()  # not when it was queued: that wait is ours, not the app's
+    await _write(socket, frame)
 
 
 async def _write(socket: web.WebSocketResponse, frame: Json) -> None:
