@@ -14,9 +14,12 @@ BY_QUESTION = 16  # the rest of the places go to the conversation before it
 QUERY_CHARACTERS = 1000
 
 
-@lru_cache(4096)
-def tokens_of(tool: Tool) -> int:
-    return estimate_tokens(tool.definition) + 8
+# Cached by its text: a tool that is still referred to keeps its source connected.
+_definition_tokens = lru_cache(4096)(estimate_tokens)
+
+
+def tokens_of(*tools: Tool) -> int:
+    return sum([_definition_tokens(tool.definition) + 8 for tool in tools])
 
 
 class Offer:
@@ -33,11 +36,11 @@ class Offer:
             return []
         if not self._fast_path and len(self.permitted) + len(helpers) <= MAX_OFFERED:
             everything = [self._registry[name] for name in sorted([*self.permitted, *helpers])]
-            if sum(map(tokens_of, everything)) <= tokens:
+            if tokens_of(*everything) <= tokens:
                 return everything
 
         chosen = [self._registry[name] for name in ("find_tools", *helpers)]
-        tokens -= sum(map(tokens_of, chosen))
+        tokens -= tokens_of(*chosen)
         for name in dict.fromkeys(name for name in self._ranked(history) if name in self.permitted):
             tool = self._registry[name]
             if len(chosen) < MAX_OFFERED and tokens_of(tool) <= tokens:

@@ -186,7 +186,7 @@ class TurnLoop:
         needed = {"withdraw_request": self._cards_open, "read_result": self.window.has_cut_result}
         helpers = [name for name in needed if needed[name]]
         tools = self.offer.tools(self.window.rows, int(self._usable * TOOLS_SHARE), helpers)
-        self.window.room = self._usable - estimate_tokens(self._system) - sum(map(tokens_of, tools))
+        self.window.room = self._usable - estimate_tokens(self._system) - tokens_of(*tools)
         return tools
 
     def _forced_tool(self) -> str | None:

@@ -11,6 +11,7 @@ from bot.playground import calls
 from storage.admin import CANARY
 from storage.records import Message
 from tests.scene import ADMIN, ASKER, BOSS, DATA
+from tests.tools.sources.backends import alive, local
 
 RESTOCK = ("restock", {"product": "A001"})
 MANY = """
@@ -113,7 +114,7 @@ async def test_pooled_public_tools_are_offered_first_time_at_a_tenth_of_the_toke
         offer.question = row["question"]
         offered = offer.tools([Message("user", row["question"])], 15_000)
         hits += row["accepted"].keys() <= {tool.title for tool in offered}
-        tokens += sum(map(tokens_of, offered))
+        tokens += tokens_of(*offered)
     share = tokens / len(rows) / sum(tokens_of(registry[name]) for name in permitted)
     print(f"{language}: {hits} of {len(rows)} offered first time, at {share:.1%} of the tokens")
     assert hits / len(rows) >= 0.97 and share < 0.1
@@ -129,6 +130,14 @@ async def test_a_change_reloads_and_a_broken_one_leaves_the_last_good_set(bot):
     await bot.ask("hello", calls(("get_stock", {"product": "A"})), "42.")
     assert "sample_tools.py" in bot.direct(ADMIN)[0] and "42" in bot.told
     assert "on the shelf" in str(bot.model.requests[-1].tools)
+
+
+async def test_a_server_that_a_reload_replaces_ends_though_its_tools_were_used(scene):
+    await scene.start(local())
+    await scene.ask("hello", calls(("pid", {})), "Fine.")
+    pid = json.loads(scene.told)["pid"]
+    await scene.reload(local(key="rotated"))
+    await scene.slack.until(lambda: not alive(pid))
 
 
 async def test_a_new_file_that_was_broken_loads_once_it_is_mended(bot):

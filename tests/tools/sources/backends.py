@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
@@ -306,3 +307,22 @@ def example(tmp_path, sqlite, orders_api, calendar_api, open_meteo, repository):
         }
 
     return prepare
+
+
+def local(key="hunter2", more=""):
+    return f"""
+    [mcp.local]
+    command = "{sys.executable}"
+    args = ["{Path(__file__).with_name("stdio_server.py")}"]
+    env.KEY = "{key}"
+    read_only = ["pid"]
+    {more}
+    """
+
+
+def alive(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True

@@ -2,35 +2,14 @@ import asyncio
 import os
 import signal
 import socket
-import sys
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 import pytest
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 
-from tests.tools.sources.backends import free_port, until
+from tests.tools.sources.backends import alive, free_port, local, until
 from tools.definition import ToolError, Unconfirmed
-
-
-def local(key="hunter2", more=""):
-    return f"""
-    [mcp.local]
-    command = "{sys.executable}"
-    args = ["{Path(__file__).with_name("stdio_server.py")}"]
-    env.KEY = "{key}"
-    read_only = ["pid"]
-    {more}
-    """
-
-
-def alive(pid):
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    return True
 
 
 async def test_the_reference_servers_work_and_a_commit_needs_approval(load, sources, repository):
