@@ -12,6 +12,7 @@ from bot.models.draft import Draft
 from bot.models.reading import read_refusal, read_reply
 from bot.models.settings import ModelSettings
 from bot.models.shapes import ModelError
+from bot.models.wire import Body
 from tools.proxy import proxy_for
 
 CONNECT_SECONDS = 10
@@ -36,15 +37,16 @@ class _HttpClient(httpx2.AsyncClient):
         self._session, self._proxy = session, proxy
 
     def build_request(self, method: str, url: httpx2.URL | str, **parts: Any) -> httpx2.Request:
-        body = httpx2.ByteStream(parts["content"])
-        return httpx2.Request(method, url, headers=parts["headers"], stream=body)
+        body = parts["content"]
+        headers = [*parts["headers"], ("Content-Length", str(body.size))]
+        return httpx2.Request(method, url, headers=headers, stream=body)
 
     async def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
         reply = await self._session.request(
             request.method,
             str(request.url),
             headers=request.headers.multi_items(),
-            data=request.read(),
+            data=request.stream,
             allow_redirects=False,
             proxy=self._proxy,
         )
@@ -76,7 +78,7 @@ class Endpoint:
             "security": {"bearer_auth": True},
         }
 
-    async def send(self, path: str, body: bytes, draft: Draft) -> None:
+    async def send(self, path: str, body: Body, draft: Draft) -> None:
         try:
             response = await self._client.post(
                 self._root + path, content=body, cast_to=httpx2.Response, stream=True, options=self._options

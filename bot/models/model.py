@@ -13,6 +13,7 @@ from bot.models.draft import Draft
 from bot.models.settings import ModelSettings
 from bot.models.shapes import Exchange, ModelError, Prompt, Reply, Trouble
 from bot.models.transports import TRANSPORTS, request_body
+from bot.models.wire import Body
 
 if TYPE_CHECKING:
     import aiohttp
@@ -93,7 +94,7 @@ class Model:
         exchange = None
         try:
             async with asyncio.timeout_at(deadline), self._slots:
-                body = request_body(dialect, prompt)
+                body = Body(request_body(dialect, prompt))
                 exchange = Exchange(dialect.model, dialect.json, time.time())
                 log.append(exchange)
                 started = time.monotonic()
