@@ -11,7 +11,7 @@ from pydantic import PydanticUserError, ValidationError
 
 from tools.definition import Arguments, Context, Tool
 from tools.options import LoadError, ToolOptions
-from tools.schema import schema_validator, wire_name
+from tools.schema import wire_name
 from tools.signature import Signature, context_parameters
 from tools.threads import in_thread
 
@@ -73,6 +73,8 @@ def _build(function: Function, options: dict[str, Any]) -> Tool:
     contexts = context_parameters(function)
     typed: Callable[[Arguments], dict[str, Any]] = dict
     if (parameters := options.pop("parameters", None)) is not None:
+        from tools.json_schema import schema_validator  # slow to load, and typed tools do without
+
         validate = schema_validator(parameters)
     else:
         described = {p.arg_name: " ".join(p.description.split()) for p in docstring.params if p.description}

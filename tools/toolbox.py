@@ -10,9 +10,7 @@ from tools.options import LoadError
 from tools.registry import Registry, suggestion
 from tools.schema import wire_name
 from tools.settings import ToolSettings
-from tools.shop import shop_tools
 from tools.sources import Sources
-from tools.sources.weather import weather_tools
 from tools.threads import in_thread
 
 __all__ = ["Toolbox", "load_files"]
@@ -30,9 +28,13 @@ class Toolbox:
         """Raises LoadError, and then the registry that was last returned goes on working."""
         async with self._loading:
             tools = [*extra, *await in_thread(load_files, settings.tools.files)]
-            if "shop" in settings.tools.builtin:
+            if "shop" in settings.tools.builtin:  # imported only if configured, like the sources
+                from tools.shop import shop_tools
+
                 tools += await in_thread(shop_tools, settings.shop.database)
             if "weather" in settings.tools.builtin:
+                from tools.sources.weather import weather_tools
+
                 tools += weather_tools(settings.weather)
             tools += await self._sources.load(settings)
             try:

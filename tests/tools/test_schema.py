@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tools.definition import BadArguments
-from tools.schema import WIRE_NAME, schema_validator, wire_name
+from tools.json_schema import schema_validator
+from tools.schema import WIRE_NAME, wire_name
 
 BOOKING = {
     "type": "object",

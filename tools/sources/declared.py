@@ -8,8 +8,9 @@ from typing import Any
 from jsonschema import Draft202012Validator, SchemaError
 
 from tools.definition import Arguments, Context, Tool
+from tools.json_schema import schema_validator
 from tools.options import LoadError
-from tools.schema import schema_validator, wire_name
+from tools.schema import wire_name
 
 BOUND = ("asker", "approver", "call_id")
 KEYWORDS = {

@@ -8,8 +8,9 @@ from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from tools.definition import Arguments, Context, FailureKind, Tool, ToolError, Unconfirmed
+from tools.json_schema import schema_validator
 from tools.options import ToolOptions
-from tools.schema import schema_validator, wire_name
+from tools.schema import wire_name
 from tools.sources.mcp_link import Link
 from tools.sources.settings import McpSettings
 from tools.sources.source import Overrides, overridden
