@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -33,17 +34,19 @@ def encode(dialect: str, prompt: Prompt) -> bytes:
 
 
 def request_body(dialect: Dialect, prompt: Prompt) -> bytes:
-    transport = TRANSPORTS[dialect.api]
+    transport, tools = TRANSPORTS[dialect.api], tuple(dialect.offered_tools(prompt))
     fields = {
+        "tools": _tools_on_wire(transport.tool, tools) if tools else None,
         "model": dialect.model,
         **transport.body(dialect, prompt),
         "stream": dialect.stream,
         "temperature": dialect.temperature,
         **dialect.extra_body,
     }
-    body = dumps({key: value for key, value in fields.items() if value is not None})
-    if tools := dialect.offered_tools(prompt):
-        # The definitions are JSON already, so they are spliced in without being parsed.
-        definitions = ",".join(map(transport.tool, tools)).encode(errors="replace")
-        return b'{"tools":[%b],%b' % (definitions, body[1:])
-    return body
+    return dumps({key: value for key, value in fields.items() if value is not None})
+
+
+@lru_cache(64)
+def _tools_on_wire(wrap: Callable[[str], str], definitions: tuple[str, ...]) -> orjson.Fragment:
+    """The definitions are JSON already, so they are spliced in without being parsed."""
+    return orjson.Fragment(f"[{','.join(map(wrap, definitions))}]".encode(errors="replace"))
