@@ -87,7 +87,7 @@ class Erase(History):
 
     @transaction
     def _expire_held(self, tx: Transaction, turns: Sequence[int]) -> int:
-        self._recent.clear()
+        self._erasures += 1
         return _expire(tx, turns)
 
     @transaction
@@ -100,7 +100,7 @@ class Erase(History):
             return None
         tx.execute("DELETE FROM retention WHERE turn_id = ?", (first,))
         tx.executemany("INSERT INTO retention VALUES (?)", [(id,) for id in (*due, due[-1] + 1)])
-        self._recent.clear()
+        self._erasures += 1
         return _expire(tx, due)
 
     @query
@@ -133,7 +133,7 @@ class Erase(History):
     @transaction
     def _forget_in(self, tx: Transaction, thread_id: int, user: str | None, forgotten: Forgotten) -> None:
         """Without a user, everyone's content in the thread."""
-        self._recent.clear()
+        self._erasures += 1
         turns = to_json(_column(tx, _TURNS_OF_THREAD, thread_id))
         own = _column(
             tx, f"SELECT id FROM turns WHERE id {LISTED} AND asker = coalesce(?, asker)", turns, user

@@ -4,18 +4,15 @@ import hashlib
 import re
 import time
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
-from operator import itemgetter
+from functools import lru_cache
 from typing import NamedTuple
 
 import orjson
-from cachetools import LRUCache
 
 from storage.database import Database, Transaction, transaction
-from storage.records import Frame, Message, Request, Summary
+from storage.records import Edition, Frame, Message, Request, Summary
 from storage.rows import Reader, to_json
 
-RECENT_TOKENS = 600_000  # about 10 MB
 EVERYONE = ""
 ERASED = "[erased]"
 
@@ -41,33 +38,6 @@ def messages_between(db: Reader, thread_id: int, after: int, last: int = 2**62) 
         (thread_id, after, last),
     ).fetchone()
     return [Message(*row) for row in orjson.loads(rows)]
-
-
-class RecentMessages:
-    """The windows of threads in use, so that a turn reads only what the last one added."""
-
-    def __init__(self) -> None:
-        self._windows: LRUCache[int, tuple[list[Message], int]] = LRUCache(RECENT_TOKENS, itemgetter(1))
-        self._version = 0
-
-    def after(self, tx: Transaction, thread_id: int, covered: int) -> list[Message]:
-        # Messages change only by being erased. Another process may have done that.
-        (version,) = tx.execute("PRAGMA data_version").fetchone()
-        if version != self._version:
-            self._version = version
-            self.clear()
-        rows, weight = self._windows.pop(thread_id, ([], 0))
-        if rows and rows[0].seq != covered + 1:
-            rows, weight = [], 0
-        added = messages_between(tx, thread_id, rows[-1].seq if rows else covered)
-        rows += added
-        weight += sum(RECENT_TOKENS if row.images else row.tokens + 20 for row in added)
-        if 0 < weight < RECENT_TOKENS:
-            self._windows[thread_id] = rows, weight
-        return rows.copy()
-
-    def clear(self) -> None:
-        self._windows.clear()
 
 
 def add_messages(tx: Transaction, thread_id: int, messages: Iterable[Message]) -> None:
@@ -131,9 +101,11 @@ def _day(at: float) -> str:
 
 
 class History(Database):
-    @cached_property
-    def _recent(self) -> RecentMessages:
-        return RecentMessages()
+    _erasures = 0
+
+    def _edition(self, tx: Transaction) -> Edition:
+        """Messages change only by being erased, here or by another process."""
+        return self._erasures, tx.execute("PRAGMA data_version").fetchone()[0]
 
     @transaction
     def record_summary(

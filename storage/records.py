@@ -112,12 +112,25 @@ class Message:
     """Never stored: a transport's note of this message on the wire, so that it is encoded once."""
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Summary:
     id: int
     covers: int
     """The `seq` of the last message folded into it."""
     text: str
+
+
+Edition = tuple[int, int]
+"""Differs whenever stored messages may have changed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Bookmark:
+    """How much of a thread's history a reader has already."""
+
+    edition: Edition
+    summary: Summary | None
+    last_seq: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -278,7 +291,8 @@ class Work:
     """Every call of each step that has one the model has yet to hear the end of."""
     turn: Turn | None = None
     incoming: list[Incoming] = field(default_factory=list)
-    summary: Summary | None = None
+    bookmark: Bookmark = Bookmark((0, 0), None, 0)
+    """Where `messages` begin: at the worker's own bookmark if that still holds, or else after the summary."""
     messages: list[Message] = field(default_factory=list)
     more: bool = True
     """Other work may be waiting behind this."""

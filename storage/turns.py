@@ -6,9 +6,9 @@ import orjson
 
 from storage.calls import untold_calls
 from storage.database import Transaction, transaction
-from storage.history import History, add_messages, add_requests, latest_summary
+from storage.history import History, add_messages, add_requests, latest_summary, messages_between
 from storage.outbox import drop_preview, post
-from storage.records import QUIET, Incoming, Journal, Outgoing, Place, Thread, Turn, TurnState, Work
+from storage.records import QUIET, Bookmark, Incoming, Journal, Outgoing, Place, Thread, Turn, TurnState, Work
 from storage.rows import CALLS, THREADS, TURNS
 
 UNHEARD = "thread_id = ? AND event IS NOT NULL AND kind != 'set_aside'"
@@ -32,7 +32,9 @@ class Turns(History):
         )
 
     @transaction
-    def take_work(self, tx: Transaction, place: Place, *, calls_moved: bool) -> Work | None:
+    def take_work(
+        self, tx: Transaction, place: Place, known: Bookmark | None = None, *, calls_moved: bool
+    ) -> Work | None:
         """Choose what comes next, and count a strike against it until it has ended."""
         if not (threads := THREADS.select(tx, "channel = ? AND ts = ?", *place)):
             return None
@@ -48,8 +50,10 @@ class Turns(History):
                 return None
         tx.execute("UPDATE threads SET strikes = strikes + 1 WHERE id = ?", (thread_id,))
         if work.turn:
-            work.summary = latest_summary(tx, thread_id)
-            work.messages = self._recent.after(tx, thread_id, work.summary.covers if work.summary else 0)
+            edition, summary = self._edition(tx), latest_summary(tx, thread_id)
+            if not known or (known.edition, known.summary) != (edition, summary):
+                known = Bookmark(edition, summary, summary.covers if summary else 0)
+            work.bookmark, work.messages = known, messages_between(tx, thread_id, known.last_seq)
             sql = (
                 f"SELECT kind, ts, user, event FROM inbox WHERE {UNHEARD} AND turn_id = ? ORDER BY ts, rowid"
             )

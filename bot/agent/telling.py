@@ -12,7 +12,7 @@ import orjson
 from bot.agent.workspace import Heard
 from bot.models import Reply, clip, estimate_tokens
 from bot.words import say
-from storage.records import Call, Message
+from storage.records import Call
 from tools.definition import FailureKind
 
 FAILURE_KINDS = get_args(FailureKind)
@@ -89,8 +89,8 @@ def distilled_result(call: Call, distilled: str) -> str:
     return f"{distilled}\n[Distilled from {len(call.result)} characters; {CUT_MARK}: call_id {call.id}]"
 
 
-def holds_cut_result(messages: Sequence[Message]) -> bool:
-    return any(m.role == "tool" and m.text[-1:] == "]" and CUT_MARK in m.text[-80:] for m in messages)
+def is_cut_result(text: str) -> bool:
+    return text.endswith("]") and CUT_MARK in text[-80:]
 
 
 def ledger(writes: Sequence[Call], tokens: int) -> str:

@@ -30,16 +30,15 @@ class TurnLoop:
     asker: Person
     offer: Offer
 
-    def __init__(self, services: Services, work: Work, turn: Turn, stop: Stop) -> None:
+    def __init__(self, services: Services, work: Work, turn: Turn, window: Window, stop: Stop) -> None:
         self._services, self._store, self._work = services, services.store, work
-        self.thread, self.turn, self.stop = work.thread, turn, stop
+        self.thread, self.turn, self.window, self.stop = work.thread, turn, window, stop
         self.setup = services.setup_for(work.thread)
-        self.window = Window(work.summary, work.messages, turn.id)
         self.folder = Folder(services, self.setup, turn, work.thread.token_scale)
         self._journal, self._retracted = Journal(), False
         self._system = self.setup.system_prompt(work.thread.channel)
         self._usable = int(usable_tokens(self.setup.config.model) / work.thread.token_scale)
-        self._people = {row.speaker for row in work.messages if row.speaker} | {turn.asker}
+        self._people = window.speakers | {turn.asker}
         self._cards_open = any(call.state == "waiting" for call in work.calls)
         turn.variant = self.setup.variant
 
@@ -124,7 +123,7 @@ class TurnLoop:
             if late and (call.state in QUIET or call.asker == self.turn.asker):
                 self._add(Message("user", telling.notice_text(call, await self._outcome(call, 1))))
                 self._journal.told[call.id] = call.state
-        known = {row.ts for row in window.rows}
+        known = {item.ts for item in heard if window.holds(item.ts)}
         for item in heard:
             if item.change or item.ts not in known:
                 self._hear(item, item.ts)
@@ -250,6 +249,7 @@ class TurnLoop:
     # The journal
 
     def _add(self, message: Message) -> Message:
+        message.turn_id = self.turn.id
         self._journal.messages.append(self.window.add(message))
         return message
 

@@ -1,9 +1,9 @@
 """The part of a thread that the model sees, and how much of it fits."""
 
-from bot.agent.prompts import conversation
-from bot.agent.telling import holds_cut_result
+from bot.agent.prompts import after_summary, latest_versions
+from bot.agent.telling import is_cut_result
 from bot.models import ModelSettings, clip, estimate_tokens
-from storage.records import Message, Summary
+from storage.records import Bookmark, Message, Summary
 
 MESSAGE_OVERHEAD = 8
 IMAGE_TOKENS = 1200
@@ -24,21 +24,46 @@ def usable_tokens(model: ModelSettings) -> int:
 
 
 class Window:
-    def __init__(self, summary: Summary | None, rows: list[Message], turn_id: int) -> None:
-        self._turn_id = turn_id
+    """It lasts from turn to turn, and keeps its totals as it grows, so a turn pays only for what it adds."""
+
+    def __init__(self, start: Bookmark) -> None:
+        self._edition = start.edition
         self.room = 0
         """Tokens for the conversation, set whenever the tools on offer are."""
-        self._start(summary, rows)
+        self._start_after(start.summary)
 
-    def _start(self, summary: Summary | None, rows: list[Message]) -> None:
-        self.summary, self.rows = summary, rows
-        folded = estimate_tokens(summary.text) + MESSAGE_OVERHEAD if summary else 0
-        self.tokens = folded + sum([row.tokens for row in rows])
-        self.has_cut_result = holds_cut_result(rows)
+    def _start_after(self, summary: Summary | None) -> None:
+        self.summary = summary
+        self.rows: list[Message] = []
+        self.speakers: set[str] = set()
+        self.tokens = estimate_tokens(summary.text) + MESSAGE_OVERHEAD if summary else 0
+        self.has_cut_result = False
+        self.is_heavy = False
+        """It holds more than its tokens tell: an image, or the whole of a text that was cut."""
+        self._latest: dict[str | int, Message] = {}
+
+    def extend(self, rows: list[Message]) -> None:
+        self.rows += rows
+        self._latest |= latest_versions(rows)
+        for row in rows:
+            self.tokens += row.tokens
+            if row.speaker:
+                self.speakers.add(row.speaker)
+            if row.role == "tool" and is_cut_result(row.text):
+                self.has_cut_result = True
+            if row.images or row.uncut_text:
+                self.is_heavy = True
+
+    def holds(self, ts: str) -> bool:
+        return ts in self._latest
+
+    @property
+    def bookmark(self) -> Bookmark:
+        return Bookmark(self._edition, self.summary, self.last_seq)
 
     @property
     def messages(self) -> list[Message]:
-        return conversation(self.summary, self.rows)
+        return after_summary(self.summary, self._latest)
 
     @property
     def last_seq(self) -> int:
@@ -57,7 +82,7 @@ class Window:
             message.text = (
                 f"{shown}\n[Too long: only {len(shown)} of {len(message.text)} characters are shown. Say so.]"
             )
-        message.seq, message.turn_id = self.last_seq + 1, self._turn_id
+        message.seq = self.last_seq + 1
         message.tokens = (
             MESSAGE_OVERHEAD
             + estimate_tokens(message.text)
@@ -68,9 +93,7 @@ class Window:
                 for c in message.calls or ()
             )
         )
-        self.rows.append(message)
-        self.tokens += message.tokens
-        self.has_cut_result |= holds_cut_result([message])
+        self.extend([message])
         return message
 
     def rows_to_fold(self) -> list[Message]:
@@ -85,4 +108,6 @@ class Window:
         return self.rows[:cut]
 
     def replace_with(self, summary: Summary) -> None:
-        self._start(summary, [row for row in self.rows if row.seq > summary.covers])
+        kept = [row for row in self.rows if row.seq > summary.covers]
+        self._start_after(summary)
+        self.extend(kept)

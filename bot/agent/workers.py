@@ -8,6 +8,8 @@ from contextlib import nullcontext
 from functools import cache, partial
 from itertools import groupby
 
+from cachetools import LRUCache
+
 from bot import metrics
 from bot.agent.approvals import Approvals
 from bot.agent.flood import Flood
@@ -16,6 +18,7 @@ from bot.agent.services import Services
 from bot.agent.steps import Steps
 from bot.agent.stop import Stop
 from bot.agent.turn import TurnLoop
+from bot.agent.window import Window
 from bot.words import say
 from storage import StorageError
 from storage.records import Arrival, Call, Journal, Outgoing, Place, Turn, Work
@@ -26,6 +29,7 @@ STRIKES = 3
 MAX_THREADS_AT_WORK = 5000
 STARTS_AT_ONCE = 8  # so that under load turns finish as fast as they begin
 STORAGE_RETRY_SECONDS = 1
+KEPT_TOKENS = 600_000  # of idle threads' windows: about 10 MB
 
 
 class Agent:
@@ -39,6 +43,7 @@ class Agent:
         """Threads to look at again, and whether a call of theirs has moved."""
         self._turns: dict[Place, TurnLoop] = {}
         self._stops: dict[Place, Stop] = {}
+        self._windows: LRUCache[Place, Window] = LRUCache(KEPT_TOKENS, _weight)
         self._folding: set[int] = set()
         self._flood = Flood()
         self._starting = asyncio.Semaphore(STARTS_AT_ONCE)
@@ -89,9 +94,11 @@ class Agent:
                 try:
                     async with self._starting:
                         await self._flood.over()
-                        work = await self._store.take_work(place, calls_moved=self._woken.pop(place))
+                        kept = self._windows.get(place)
+                        known = kept.bookmark if kept else None
+                        work = await self._store.take_work(place, known, calls_moved=self._woken.pop(place))
                     if work:
-                        await self._do(work)
+                        await self._do(work, kept)
                         if work.more:
                             self._wake(place, calls_moved=bool(work.turn and work.calls))
                 except Exception as error:
@@ -101,11 +108,11 @@ class Agent:
                         await asyncio.sleep(STORAGE_RETRY_SECONDS)
             self._workers.discard(place)
 
-    async def _do(self, work: Work) -> None:
+    async def _do(self, work: Work, kept: Window | None) -> None:
         stop = self._stops[work.thread.place] = Stop(bool(work.turn and work.turn.stopping))
         try:
             if work.turn and work.thread.strikes < STRIKES:
-                await self._take_turn(work, work.turn, stop)
+                await self._take_turn(work, work.turn, kept, stop)
             else:
                 await self._move_calls(work, stop)
         finally:
@@ -130,18 +137,23 @@ class Agent:
         finally:
             progress.close(replied=False)
 
-    async def _take_turn(self, work: Work, turn: Turn, stop: Stop) -> None:
+    async def _take_turn(self, work: Work, turn: Turn, kept: Window | None, stop: Stop) -> None:
         place, started = work.thread.place, time.perf_counter()
-        loop = self._turns[place] = TurnLoop(self.services, work, turn, stop)
+        self._windows.pop(place, None)  # it comes back only if all that the turn adds is saved
+        window = kept if kept and kept.bookmark == work.bookmark else Window(work.bookmark)
+        window.extend(work.messages)
+        loop = self._turns[place] = TurnLoop(self.services, work, turn, window, stop)
         try:
             state = await loop.run()
         finally:
             del self._turns[place]
         metrics.count_turn(state, time.perf_counter() - started)
         log.info("turn", extra={"facts": {"turn": turn.id, "state": state, "steps": turn.steps}})
-        if state == "done" and loop.window.nearly_full and work.thread.id not in self._folding:
+        if state == "done" and window.nearly_full and work.thread.id not in self._folding:
             self._folding.add(work.thread.id)
             self.services.spawn(self._fold(loop))
+        elif not window.is_heavy and _weight(window) < KEPT_TOKENS:
+            self._windows[place] = window
 
     async def _fold(self, loop: TurnLoop) -> None:
         """Beside the worker, so that the next message need not wait for it."""
@@ -168,6 +180,10 @@ class Agent:
 def _too_busy(language: str) -> str:
     """Under "auto" in both languages, since there is no time to ask who reads."""
     return "\n".join(say(each, "too_busy") for each in (("en", "zh") if language == "auto" else (language,)))
+
+
+def _weight(window: Window) -> int:
+    return window.tokens + 20 * len(window.rows)
 
 
 def _step_of(call: Call) -> object:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Literal, Self
 
 import orjson
@@ -87,15 +88,11 @@ class Dialect:
         self, messages: Sequence[Message], items_of: Callable[[Self, Message], list[dict[str, Any]]]
     ) -> list[object]:
         """The messages' items, ready for a JSON array. Each message is encoded once, and keeps the result."""
-        encoded = []
-        for message in messages:
-            if message.encoded_for is not self:
-                # Slicing also sheds the 4 kB that orjson sets aside for every result.
-                items = dumps(items_of(self, message))[1:-1]
-                message.encoded, message.encoded_for = items and orjson.Fragment(items), self
-            if message.encoded:
-                encoded.append(message.encoded)
-        return encoded
+        for message in [message for message in messages if message.encoded_for is not self]:
+            # Slicing also sheds the 4 kB that orjson sets aside for every result.
+            items = dumps(items_of(self, message))[1:-1]
+            message.encoded, message.encoded_for = items and orjson.Fragment(items), self
+        return list(filter(None, map(attrgetter("encoded"), messages)))
 
     def offered_tools(self, prompt: Prompt) -> list[str]:
         if prompt.force and "no_tool_choice" in self.quirks:
