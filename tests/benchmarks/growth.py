@@ -7,7 +7,15 @@ import time
 from statistics import median
 
 from tests.benchmarks.report import Line, megabytes, versus_base
-from tests.benchmarks.rig import EXTRA_TOOLS, MESSAGES_A_TURN, Thread, running, turn_costs
+from tests.benchmarks.rig import (
+    EXTRA_TOOLS,
+    MESSAGES_A_TURN,
+    WIDE_WINDOW,
+    Thread,
+    interleaved,
+    running,
+    turn_costs,
+)
 
 
 async def cards(options):
@@ -54,6 +62,27 @@ async def many_tools(options):
     yield versus_base(f"{number:,} tools: CPU a turn", cost, base, "with 20", 1.5)
 
 
+async def detours(options):
+    """The 200-message turn off the comparison's path: on the other transport, and read from the disk."""
+    rounds, turns = options.size(5), 5
+    async with (
+        running(options) as usual,
+        running(options, toml=f'{WIDE_WINDOW}\napi = "responses"') as responses,
+        running(options) as forgetful,
+    ):
+        bots = [usual, responses, forgetful]
+        grown = await asyncio.gather(*(bot.threads((rounds + 1) * turns, 200) for bot in bots))
+        threads = dict(zip(bots, grown, strict=True))
+        forgetful.rows("PRAGMA user_version = 1")  # after another process's write, no kept window is trusted
+
+        def measure(bot, number):
+            return bot.turn_cpu(threads[bot][number * turns : (number + 1) * turns])
+
+        base, *costs = map(median, await interleaved(bots, rounds, measure))
+    for how, cost in zip(("on the Responses API", "none of them in memory"), costs, strict=True):
+        yield versus_base(f"CPU a turn, 200 messages, {how}", cost, base, "as compared", 1.5)
+
+
 async def soak(options):
     turns, memory = 8, []  # in each thread
     threads = options.size(50_000 // turns // 10)  # in each tenth of the run
@@ -87,4 +116,4 @@ async def cli(options):
         yield versus_base(f"`errand {command}`", seconds, base, "for `import openai`", 0.5)
 
 
-ROWS = (cards, db_bytes, many_tools, soak, cli)
+ROWS = (cards, db_bytes, many_tools, detours, soak, cli)
