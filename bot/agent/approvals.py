@@ -55,9 +55,9 @@ class _Hearing:
 
 
 class Approvals:
-    def __init__(self, services: Services, wake: Callable[[Place], None]) -> None:
+    def __init__(self, services: Services, upkeep: Upkeep, wake: Callable[[Place], None]) -> None:
         self._services, self._store, self._wake = services, services.store, wake
-        self.upkeep = Upkeep(services, wake)
+        self._upkeep = upkeep
 
     async def approve(self, click: Click) -> None:
         hearing = await self._hear(click, "waiting")
@@ -166,7 +166,7 @@ class Approvals:
         if call.revision != click.revision:
             raise Rebuff("card_changed")
         if call.state == "waiting" and call.expires_at and call.expires_at <= time.time():
-            await self.upkeep.expire(card)
+            await self._upkeep.expire(card)
             raise Rebuff("card_closed")
         panel = await self._convene(await self._rules_now(card, setup), call)
         try:

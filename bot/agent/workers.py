@@ -18,6 +18,7 @@ from bot.agent.services import Services
 from bot.agent.steps import Steps
 from bot.agent.stop import Stop
 from bot.agent.turn import TurnLoop
+from bot.agent.upkeep import Upkeep
 from bot.agent.window import Window
 from bot.words import say
 from storage import StorageError
@@ -35,8 +36,9 @@ KEPT_TOKENS = 600_000  # of idle threads' windows: about 10 MB
 class Agent:
     def __init__(self, services: Services) -> None:
         self.services, self._store = services, services.store
-        self.approvals = Approvals(services, partial(self._wake, calls_moved=True))
-        self.upkeep = self.approvals.upkeep
+        calls_moved = partial(self._wake, calls_moved=True)
+        self.upkeep = Upkeep(services, calls_moved)
+        self.approvals = Approvals(services, self.upkeep, calls_moved)
         self.helpers = helper_tools(services.store, lambda ctx: self._turns[ctx.channel, ctx.thread])
         self._workers: set[Place] = set()
         self._woken: dict[Place, bool] = {}
