@@ -5,6 +5,7 @@ import re
 import pytest
 
 from bot.playground import Reply, calls
+from storage import StorageError
 from tests.scene import ASKER
 
 SMALL_WINDOW = "[model]\ncontext_tokens = 4000"
@@ -65,10 +66,12 @@ async def test_nobody_waits_for_a_fold_and_the_cheaper_model_makes_it(small):
     await small.start(SMALL_WINDOW + '\n[summary_model]\nname = "cheap"')
     gate = asyncio.Event()
     small.model.responder = chatty(Reply("They talked.", gate=gate))
-    await talk_until_a_fold_begins(small)
+    asked = await talk_until_a_fold_begins(small)
     assert small.rows("SELECT * FROM summaries") == []
     gate.set()
     await small.settle()
+    await small.ask("go on", thread=asked)
+    assert "They talked." in small.prompt
     assert [r.body["model"] for r in small.model.requests if is_summary(r)] == ["cheap"]
 
 
@@ -169,3 +172,16 @@ async def test_what_was_forgotten_is_not_sent_from_memory(bot, how):
         assert (await bot.cli("forget", ASKER, "--yes"))[0] == 0
     await bot.ask("what was it?", "No idea.", thread=asked)
     assert "pelican" not in bot.prompt
+
+
+async def test_what_a_turn_failed_to_save_is_not_sent_from_memory(bot, monkeypatch):
+    asked = await bot.ask("hello", "Hi.")
+
+    async def fail_once(*_):
+        monkeypatch.undo()
+        raise StorageError("The disk is full.")
+
+    monkeypatch.setattr(bot.service.store, "end_turn", fail_once)
+    await bot.ask("the word?", "Pelican.", "Volcano.", thread=asked)
+    assert "Pelican" not in bot.prompt and bot.prompt.count("the word?") == 1
+    assert bot.rows("SELECT seq FROM messages") == [(1,), (2,), (3,), (4,)]
