@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from storage.database import Database, Transaction, transaction
 from storage.records import Outgoing
@@ -15,17 +16,16 @@ PREVIEW_OF_TURN = f"{UNSENT} AND state = 'preview' AND turn_id = ?"
 def post(tx: Transaction, rows: Iterable[Outgoing]) -> None:
     """Queue rows. A turn's text takes over the row of its preview, if it has one."""
     for row in rows:
-        if row.turn_id and not row.call_id:
-            filled = {"kind": row.kind, "text": row.text, "mentions": row.mentions, "state": "pending"}
-            if taken := OUTBOX.update(tx, filled, PREVIEW_OF_TURN, row.turn_id):
-                tx.outgoing += taken
-                continue
-        tx.outgoing.append(replace(row, id=OUTBOX.insert(tx, row)))
+        filled = {"kind": row.kind, "text": row.text, "mentions": row.mentions}
+        if row.call_id or not (row.turn_id and end_preview(tx, row.turn_id, filled)):
+            tx.outgoing.append(replace(row, id=OUTBOX.insert(tx, row)))
 
 
-def drop_preview(tx: Transaction, turn_id: int) -> None:
-    """A row with no text has its preview deleted."""
-    tx.outgoing += OUTBOX.update(tx, {"state": "pending"}, PREVIEW_OF_TURN, turn_id)
+def end_preview(tx: Transaction, turn_id: int, filled: dict[str, Any] | None = None) -> bool:
+    """Whether the turn had one. A row that is left with no text has its preview deleted."""
+    if found := tx.execute(f"SELECT id FROM outbox WHERE {PREVIEW_OF_TURN}", (turn_id,)).fetchone():
+        tx.outgoing += OUTBOX.update(tx, {**(filled or {}), "state": "pending"}, "id = ?", *found)
+    return bool(found)
 
 
 def redraw_cards(tx: Transaction, call_id: str) -> None:
@@ -40,7 +40,7 @@ class Outbox(Database):
 
     @transaction
     def open_preview(self, tx: Transaction, row: Outgoing) -> int:
-        drop_preview(tx, row.turn_id or 0)  # one that an earlier attempt left
+        end_preview(tx, row.turn_id or 0)  # one that an earlier attempt left
         return OUTBOX.insert(tx, row)
 
     @transaction
@@ -49,17 +49,18 @@ class Outbox(Database):
         return sorted(OUTBOX.select(tx, f"{UNSENT} AND state = 'pending'"), key=lambda row: row.id)
 
     @transaction
-    def record_delivery(self, tx: Transaction, row: Outgoing, *, whole: bool) -> None:
-        """Save how far a row has got. A card that changed meanwhile stays pending."""
+    def record_delivery(self, tx: Transaction, row: Outgoing, *, whole: int | None = None) -> None:
+        """Save how far a row has got. `whole` is the version that Slack now has all of.
+
+        A card that changed meanwhile stays pending. A sent text is in `messages`, or was only our own words.
+        """
         tx.execute(
-            "UPDATE outbox SET channel = ?, ts = ?, parts_sent = ? WHERE id = ?",
-            (row.channel, row.ts, row.parts_sent, row.id),
+            """UPDATE outbox SET channel = ?1, ts = ?2, parts_sent = ?3,
+                   state = iif(version = ?4, 'sent', state), text = iif(version = ?4, '', text),
+                   sent_at = iif(version = ?4, ?5, sent_at)
+               WHERE id = ?6""",
+            (row.channel, row.ts, row.parts_sent, whole, time.time(), row.id),
         )
-        if whole:  # the text is in `messages`, or was only our own words
-            tx.execute(
-                "UPDATE outbox SET state = 'sent', text = '', sent_at = ? WHERE id = ? AND version = ?",
-                (time.time(), row.id, row.version),
-            )
 
     @transaction
     def give_up_delivery(self, tx: Transaction, row: Outgoing, error: str) -> None:

@@ -7,7 +7,7 @@ import orjson
 from storage.calls import untold_calls
 from storage.database import Transaction, transaction
 from storage.history import History, add_messages, add_requests, latest_summary, messages_between
-from storage.outbox import drop_preview, post
+from storage.outbox import end_preview, post
 from storage.records import QUIET, Bookmark, Incoming, Journal, Outgoing, Place, Thread, Turn, TurnState, Work
 from storage.rows import CALLS, THREADS, TURNS
 
@@ -76,7 +76,7 @@ class Turns(History):
     ) -> None:
         """End a turn, or pause it at its cards."""
         _save(tx, thread, turn, journal)
-        drop_preview(tx, turn.id)
+        end_preview(tx, turn.id)
         if state == "set_aside":  # the messages stay, whole, for the operator to read
             tx.execute(
                 f"UPDATE inbox SET kind = 'set_aside' WHERE {UNHEARD} AND turn_id = ?", (thread.id, turn.id)

@@ -67,29 +67,29 @@ class Signature:
             list(_take_stated(definition, ""))
 
     def validate(self, arguments: Arguments) -> Arguments:
-        parsed = self._parse(arguments)
-        return plain_arguments(parsed.model_dump(mode="json", by_alias=True, round_trip=True, warnings=False))
-
-    def typed(self, arguments: Arguments) -> dict[str, Any]:
-        parsed = self._parse(arguments)
-        return {name: getattr(parsed, f"p_{name}") for name in self._names}
-
-    def _parse(self, arguments: Arguments) -> BaseModel:
         arguments = plain_arguments(arguments)
         # Pydantic lets a field's own name pass as known, even where only its alias is read.
         if unknown := [name for name in arguments if name not in self._names]:
             raise refusal(((name,), not_a_parameter(name, self._names)) for name in unknown)
+        parsed = self._parse(arguments)
+        if misread := list(_misread(arguments, parsed.model_dump(by_alias=True, warnings=False), ())):
+            raise refusal(misread)
+        return plain_arguments(parsed.model_dump(mode="json", by_alias=True, round_trip=True, warnings=False))
+
+    def typed(self, arguments: Arguments) -> dict[str, Any]:
+        """Of arguments that have been validated."""
+        parsed = self._parse(arguments)
+        return {name: getattr(parsed, f"p_{name}") for name in self._names}
+
+    def _parse(self, arguments: Arguments) -> BaseModel:
         try:
-            parsed = self._model.model_validate_json(orjson.dumps(arguments), extra="forbid")
+            return self._model.model_validate_json(orjson.dumps(arguments), extra="forbid")
         except ValidationError as error:
             errors = error.errors(include_url=False)
             nulls = {e["loc"][0] for e in errors if len(e["loc"]) == 1 and e["input"] is None}
             if nulls & arguments.keys():  # Models send null for what they mean to leave out.
                 return self._parse({name: value for name, value in arguments.items() if name not in nulls})
             raise refusal(map(_explain, errors)) from None
-        if misread := list(_misread(arguments, parsed.model_dump(by_alias=True, warnings=False), ())):
-            raise refusal(misread)
-        return parsed
 
 
 def _explain(error: ErrorDetails) -> Problem:

@@ -26,6 +26,7 @@ def run() -> None:
     handler.setFormatter(JsonLines(secrets))
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False  # no line shows them
     logging.getLogger("bot").setLevel(logging.INFO)
     run_until_signalled(_serve(folder, environ, secrets))
 

@@ -10,7 +10,6 @@ from typing import Any, Self
 import aiohttp
 import orjson
 from slack_sdk.web.async_client import AsyncWebClient
-from yarl import URL
 
 from bot.config import ConfigError
 from bot.slack.manifest import missing_scopes
@@ -82,7 +81,7 @@ class SlackApi:
     """What `auth.test` says of the bot: user_id, bot_id, team_id, url and perhaps enterprise_id."""
 
     def __init__(self, credentials: Credentials) -> None:
-        self.credentials, self._root = credentials, URL(credentials.api_url)
+        self.credentials = credentials
         self.scopes: str | None = None
         self._gates: dict[tuple[str, str], _Gate] = {}
 
@@ -143,7 +142,9 @@ class SlackApi:
         if not method.startswith(FORM_ONLY):
             body, headers["Content-Type"] = orjson.dumps(given), "application/json; charset=utf-8"
         try:
-            async with self.session.post(self._root / method, data=body, headers=headers) as response:
+            async with self.session.post(
+                self.credentials.api_url + method, data=body, headers=headers
+            ) as response:
                 content = await response.read()
             reply = {"error": "ratelimited"} if response.status == 429 else dict(orjson.loads(content))
         except (aiohttp.ClientError, TimeoutError, ValueError, TypeError) as error:

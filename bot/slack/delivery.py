@@ -86,7 +86,7 @@ class Delivery:
             try:
                 version = row.version
                 await self._deliver(row)
-                await self._store.record_delivery(replace(row, version=version), whole=True)
+                await self._store.record_delivery(row, whole=version)
                 metrics.count_delivery("sent")
                 return version
             except Exception as error:
@@ -129,7 +129,7 @@ class Delivery:
             row.ts = None
         for part in range(row.parts_sent, len(posts)):
             if part:
-                await self._store.record_delivery(replace(row), whole=False)
+                await self._store.record_delivery(row)
             await self._post(row, part, posts[part])
             row.parts_sent = part + 1
 

@@ -180,7 +180,7 @@ class SlackProgress:
             row.ts = None
             if isinstance(error, Refused) and not error.code.startswith(("channel", "user", "restricted")):
                 self._budget.unavailable_until = time.monotonic() + UNAVAILABLE_SECONDS
-        await self._store.record_delivery(row, whole=False)
+        await self._store.record_delivery(row)
         return row.ts
 
     async def _append(self, starting: asyncio.Task[str | None]) -> None:
