@@ -174,14 +174,14 @@ async def test_what_was_forgotten_is_not_sent_from_memory(bot, how):
     assert "pelican" not in bot.prompt
 
 
-async def test_what_a_turn_failed_to_save_is_not_sent_from_memory(bot, monkeypatch):
+async def test_what_a_turn_failed_to_save_is_not_sent_from_memory(bot):
     asked = await bot.ask("hello", "Hi.")
 
     async def fail_once(*_):
-        monkeypatch.undo()
+        del bot.service.store.end_turn
         raise StorageError("The disk is full.")
 
-    monkeypatch.setattr(bot.service.store, "end_turn", fail_once)
+    bot.service.store.end_turn = fail_once
     await bot.ask("the word?", "Pelican.", "Volcano.", thread=asked)
     assert "Pelican" not in bot.prompt and bot.prompt.count("the word?") == 1
     assert bot.rows("SELECT seq FROM messages") == [(1,), (2,), (3,), (4,)]
