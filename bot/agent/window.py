@@ -27,7 +27,7 @@ class Window:
     """It lasts from turn to turn, and keeps its totals as it grows, so a turn pays only for what it adds."""
 
     def __init__(self, start: Bookmark) -> None:
-        self._edition = start.edition
+        self.edition = start.edition
         self.room = 0
         """Tokens for the conversation, set whenever the tools on offer are."""
         self._start_after(start.summary)
@@ -59,7 +59,7 @@ class Window:
 
     @property
     def bookmark(self) -> Bookmark:
-        return Bookmark(self._edition, self.summary, self.last_seq)
+        return Bookmark(self.edition, self.summary, self.last_seq)
 
     @property
     def messages(self) -> list[Message]:

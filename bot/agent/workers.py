@@ -8,12 +8,11 @@ from contextlib import nullcontext
 from functools import cache, partial
 from itertools import groupby
 
-from cachetools import LRUCache
-
 from bot import metrics
 from bot.agent.approvals import Approvals
 from bot.agent.flood import Flood
 from bot.agent.helpers import helper_tools
+from bot.agent.kept_windows import KeptWindows
 from bot.agent.services import Services
 from bot.agent.steps import Steps
 from bot.agent.stop import Stop
@@ -30,7 +29,6 @@ STRIKES = 3
 MAX_THREADS_AT_WORK = 5000
 STARTS_AT_ONCE = 8  # so that under load turns finish as fast as they begin
 STORAGE_RETRY_SECONDS = 1
-KEPT_TOKENS = 600_000  # of idle threads' windows: about 10 MB
 
 
 class Agent:
@@ -45,7 +43,7 @@ class Agent:
         """Threads to look at again, and whether a call of theirs has moved."""
         self._turns: dict[Place, TurnLoop] = {}
         self._stops: dict[Place, Stop] = {}
-        self._windows: LRUCache[Place, Window] = LRUCache(KEPT_TOKENS, _weight)
+        self._windows = KeptWindows()
         self._folding: set[int] = set()
         self._flood = Flood()
         self._starting = asyncio.Semaphore(STARTS_AT_ONCE)
@@ -114,7 +112,7 @@ class Agent:
         stop = self._stops[work.thread.place] = Stop(bool(work.turn and work.turn.stopping))
         try:
             if work.turn and work.thread.strikes < STRIKES:
-                await self._take_turn(work, work.turn, kept, stop)
+                await self._take_turn(work, work.turn, self._windows.open(work, kept), stop)
             else:
                 await self._move_calls(work, stop)
         finally:
@@ -139,11 +137,8 @@ class Agent:
         finally:
             progress.close(replied=False)
 
-    async def _take_turn(self, work: Work, turn: Turn, kept: Window | None, stop: Stop) -> None:
+    async def _take_turn(self, work: Work, turn: Turn, window: Window, stop: Stop) -> None:
         place, started = work.thread.place, time.perf_counter()
-        self._windows.pop(place, None)  # it comes back only if all that the turn adds is saved
-        window = kept if kept and kept.bookmark == work.bookmark else Window(work.bookmark)
-        window.extend(work.messages)
         loop = self._turns[place] = TurnLoop(self.services, work, turn, window, stop)
         try:
             state = await loop.run()
@@ -154,8 +149,8 @@ class Agent:
         if state == "done" and window.nearly_full and work.thread.id not in self._folding:
             self._folding.add(work.thread.id)
             self.services.spawn(self._fold(loop))
-        elif not window.is_heavy and _weight(window) < KEPT_TOKENS:
-            self._windows[place] = window
+        else:
+            self._windows.keep(place, window)
 
     async def _fold(self, loop: TurnLoop) -> None:
         """Beside the worker, so that the next message need not wait for it."""
@@ -182,10 +177,6 @@ class Agent:
 def _too_busy(language: str) -> str:
     """Under "auto" in both languages, since there is no time to ask who reads."""
     return "\n".join(say(each, "too_busy") for each in (("en", "zh") if language == "auto" else (language,)))
-
-
-def _weight(window: Window) -> int:
-    return window.tokens + 20 * len(window.rows)
 
 
 def _step_of(call: Call) -> object:

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import re
 
@@ -6,6 +7,7 @@ import pytest
 
 from bot.playground import Reply, calls
 from storage import StorageError
+from storage.records import Message
 from tests.scene import ASKER
 
 SMALL_WINDOW = "[model]\ncontext_tokens = 4000"
@@ -172,6 +174,18 @@ async def test_what_was_forgotten_is_not_sent_from_memory(bot, how):
         assert (await bot.cli("forget", ASKER, "--yes"))[0] == 0
     await bot.ask("what was it?", "No idea.", thread=asked)
     assert "pelican" not in bot.prompt
+
+
+async def test_what_was_forgotten_leaves_memory_though_its_thread_stays_idle(bot):
+    def held():
+        gc.collect()
+        return any(type(each) is Message and "is cormorant" in each.text for each in gc.get_objects())
+
+    await bot.ask("the word is cormorant", "Noted.")
+    assert held()
+    await bot.service.store.forget(user=ASKER)
+    await bot.ask("hello", "Hi.")
+    assert not held()
 
 
 async def test_what_a_turn_failed_to_save_is_not_sent_from_memory(bot):
