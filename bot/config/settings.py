@@ -79,20 +79,22 @@ class Config(ToolSettings):
 
 
 def parse_config(document: dict[str, Any], folder: Path, environ: Mapping[str, str]) -> Config:
-    _complete_models(document, environ)
+    variables = _complete_models(document, environ)
     try:
         return Config.model_validate(document, context={"folder": folder})
     except ValidationError as error:
-        raise ConfigError("\n".join(map(_explain, _causes(error.errors())))) from None
+        raise ConfigError(
+            "\n".join(_explain(cause, variables) for cause in _causes(error.errors()))
+        ) from None
 
 
-def _complete_models(document: dict[str, Any], environ: Mapping[str, str]) -> None:
+def _complete_models(document: dict[str, Any], environ: Mapping[str, str]) -> dict[str, str]:
+    """Returns the places that were filled from the environment, each with its variable."""
     model = document.setdefault("model", {})
     if not isinstance(model, dict):
         raise ConfigError(f'{FILE}: model is a table. Write [model], and name = "…" under it.')
-    for key, variable in MODEL_VARIABLES.items():
-        if environ.get(variable):
-            model.setdefault(key, environ[variable])
+    taken = {key: name for key, name in MODEL_VARIABLES.items() if environ.get(name) and key not in model}
+    model |= {key: environ[name] for key, name in taken.items()}
     canary = document.get("canary")
     candidate = canary.get("model") if isinstance(canary, dict) else None
     for other in (model.get("fallback"), document.get("summary_model"), candidate):
@@ -100,6 +102,7 @@ def _complete_models(document: dict[str, Any], environ: Mapping[str, str]) -> No
         if isinstance(other, dict) and "base_url" not in other:
             for key in model.keys() & {"name", "base_url", "api_key", "api", "headers", "context_tokens"}:
                 other.setdefault(key, model[key])
+    return {f"model.{key}": name for key, name in taken.items()}
 
 
 def _causes(problems: list[Any]) -> list[Any]:
@@ -108,13 +111,14 @@ def _causes(problems: list[Any]) -> list[Any]:
     return [p for p in problems if not (p["type"] == "too_short" and p["loc"] in inner)]
 
 
-def _explain(problem: Any) -> str:
+def _explain(problem: Any, variables: Mapping[str, str]) -> str:
     place = ".".join(str(part) for part in problem["loc"] if part != "[key]")
     if problem["type"] in ("tuple_type", "list_type"):
         fix = f"[[{place}]], with double brackets" if isinstance(problem["input"], dict) else '["…"]'
         return f"{FILE}: {place} is a list. Write it as {fix}."
     if problem["type"] != "extra_forbidden":
-        return f"{FILE}: {place}: {problem['msg'].removeprefix('Value error, ')}."
+        source = variables.get(place, f"{FILE}: {place}")
+        return f"{source}: {problem['msg'].removeprefix('Value error, ')}."
     close = get_close_matches(str(problem["loc"][-1]).lower(), setting_names(), n=1)
     if not close:
         return f"{FILE}: {place} is not a setting. Remove it."

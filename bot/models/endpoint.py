@@ -16,7 +16,8 @@ from bot.models.wire import Body
 from tools.proxy import proxy_for
 
 CONNECT_SECONDS = 10
-NETWORK_ERRORS = (openai.APIConnectionError, aiohttp.ClientError, OSError)
+# aiohttp raises ValueError for a proxy's address or login that it can't use.
+NETWORK_ERRORS = (openai.APIConnectionError, aiohttp.ClientError, OSError, ValueError)
 URL_LOGIN = re.compile(r"(?<=://)\S*@")  # errors quote the proxy's address
 NO_BODY = httpx2.ByteStream(b"")
 
@@ -30,7 +31,10 @@ def shared_session() -> aiohttp.ClientSession:
 
 
 class _HttpClient(httpx2.AsyncClient):
-    """For the SDK, whose aiohttp client builds each request again and wraps each chunk in three layers."""
+    """The SDK's `http_client`: it sends on aiohttp, and hands aiohttp's reply back for us to read.
+
+    The SDK's own aiohttp client builds each request again, and wraps each chunk in three layers.
+    """
 
     def __init__(self, session: aiohttp.ClientSession, proxy: str | None) -> None:
         super().__init__(transport=httpx2.AsyncBaseTransport())
@@ -50,7 +54,7 @@ class _HttpClient(httpx2.AsyncClient):
             allow_redirects=False,
             proxy=self._proxy,
         )
-        if reply.status >= 300:  # before the SDK, which would read an error of any size
+        if reply.status // 100 != 2:  # before the SDK, which would read an error of any size
             async with reply:
                 raise await read_refusal(reply)
         return httpx2.Response(reply.status, request=request, stream=NO_BODY, extensions={"reply": reply})
@@ -68,7 +72,8 @@ class Endpoint:
             http_client=_HttpClient(session, proxy_for(URL(settings.url))),
         )
         # A provider has no need of this machine's system and versions.
-        telemetry = [name for name in self._client.default_headers if name.startswith("X-Stainless")]
+        added = self._client.default_headers.keys() - settings.headers.keys()
+        telemetry = [name for name in added if name.startswith("X-Stainless")]
         # Retries and deadlines are ours. What is left unsaid here, the SDK works out for each request.
         self._options: openai.RequestOptions = {
             "headers": dict.fromkeys([*telemetry, "X-Stainless-Retry-Count"], openai.omit),

@@ -1,11 +1,14 @@
 """The [model] table."""
 
+import re
+from contextlib import suppress
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 OPENAI_URL = "https://api.openai.com/v1"
+HEADER_VALUE = re.compile(r"[\t -~]*")
 
 
 class Prices(BaseModel):
@@ -49,9 +52,30 @@ class ModelSettings(BaseModel):
     @field_validator("base_url")
     @classmethod
     def _is_http(cls, url: str | None) -> str | None:
-        if url is not None and not (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
-            raise ValueError("must be an http(s) address, such as http://localhost:11434/v1")
-        return url
+        if url is None:
+            return None
+        if set(url) & set("?#") or "@" in urlsplit(url).netloc:
+            raise ValueError("can't hold a login, ? or #: give credentials as api_key or under headers")
+        with suppress(ValueError):  # for a port that is none
+            parts = urlsplit(url)
+            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
+                return url
+        raise ValueError("must be an http(s) address, such as http://localhost:11434/v1")
+
+    @field_validator("api_key")
+    @classmethod
+    def _key_can_be_sent(cls, key: SecretStr | None) -> SecretStr | None:
+        if key and not HEADER_VALUE.fullmatch(key.get_secret_value().strip()):
+            raise ValueError("holds a line break or a character that is not ASCII: copy it again")
+        return key
+
+    @field_validator("headers")
+    @classmethod
+    def _headers_can_be_sent(cls, headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+        for name, value in headers.items():
+            if not HEADER_VALUE.fullmatch(name + value.get_secret_value()):
+                raise ValueError(f"{name} holds a line break or a character that is not ASCII: remove it")
+        return headers
 
     @field_validator("extra_body")
     @classmethod

@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from bot.models import ModelError
+from bot.config import ConfigError, load_config
+from bot.models import ModelError, ModelSettings
 from tests.models.provider import PROMPT, Raw, refuses, says
 
 
@@ -45,3 +46,25 @@ async def test_https_goes_through_the_proxy_which_never_sees_the_key(provider, m
     assert "Basic bWU6aHVudGVyMg==" in seen[0]
     assert "sk-12345678" not in seen[0]
     assert "hunter2" not in log[0].error
+
+
+@pytest.mark.parametrize(
+    ("settings", "fix"),
+    [
+        ({"base_url": "http://127.0.0.1:99999/v1"}, "such as http"),
+        ({"base_url": "http://127.0.0.1/v1\n"}, "such as http"),
+        ({"base_url": "http://me:hunter2@127.0.0.1/v1"}, "give credentials as"),
+        ({"base_url": "http://127.0.0.1/v1?api-version=1"}, "can't hold"),
+        ({"api_key": "hunter2，"}, "copy it again"),
+        ({"headers": {"X-Team": "hunter2\n"}}, "X-Team holds a line break"),
+    ],
+)
+def test_what_cannot_be_sent_is_refused_with_the_settings(settings, fix):
+    with pytest.raises(ValueError, match=fix) as raised:
+        ModelSettings(**settings)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_fault_in_a_variable_names_the_variable(tmp_path):
+    with pytest.raises(ConfigError, match=r"^OPENAI_API_KEY: holds"):
+        load_config(tmp_path, {"OPENAI_API_KEY": "sk-密钥"})
