@@ -49,8 +49,8 @@ class Outbox(Database):
         return sorted(OUTBOX.select(tx, f"{UNSENT} AND state = 'pending'"), key=lambda row: row.id)
 
     @transaction
-    def record_delivery(self, tx: Transaction, row: Outgoing, *, whole: int | None = None) -> None:
-        """Save how far a row has got. `whole` is the version that Slack now has all of.
+    def record_delivery(self, tx: Transaction, row: Outgoing, *, sent_version: int | None = None) -> None:
+        """Save how far a row has got. `sent_version` is the one that Slack now has all of.
 
         A card that changed meanwhile stays pending. A sent text is in `messages`, or was only our own words.
         """
@@ -59,7 +59,7 @@ class Outbox(Database):
                    state = iif(version = ?4, 'sent', state), text = iif(version = ?4, '', text),
                    sent_at = iif(version = ?4, ?5, sent_at)
                WHERE id = ?6""",
-            (row.channel, row.ts, row.parts_sent, whole, time.time(), row.id),
+            (row.channel, row.ts, row.parts_sent, sent_version, time.time(), row.id),
         )
 
     @transaction

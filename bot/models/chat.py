@@ -33,7 +33,7 @@ def body(dialect: Dialect, prompt: Prompt) -> dict[str, Any]:
 
 
 def _messages(dialect: Dialect, prompt: Prompt) -> list[object]:
-    messages = dialect.on_wire(prompt.messages, _items)
+    messages = dialect.on_wire(prompt.messages, _items)  # one item each, so the positions agree
     if "no_user_after_tool" in dialect.quirks:
         for at in reversed(range(1, len(messages))):
             if prompt.messages[at - 1].role == "tool" and prompt.messages[at].role in ("user", "summary"):

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from operator import attrgetter
 from typing import Any, Literal, Self
 
 import orjson
@@ -89,10 +88,10 @@ class Dialect:
     ) -> list[object]:
         """The messages' items, ready for a JSON array. Each message is encoded once, and keeps the result."""
         for message in [message for message in messages if message.encoded_for is not self]:
-            # Slicing also sheds the 4 kB that orjson sets aside for every result.
+            # Without its brackets. Slicing also sheds the 4 kB that orjson sets aside for every result.
             items = dumps(items_of(self, message))[1:-1]
-            message.encoded, message.encoded_for = items and orjson.Fragment(items), self
-        return list(filter(None, map(attrgetter("encoded"), messages)))
+            message.encoded, message.encoded_for = orjson.Fragment(items) if items else None, self
+        return [message.encoded for message in messages if message.encoded]
 
     def offered_tools(self, prompt: Prompt) -> list[str]:
         if prompt.force and "no_tool_choice" in self.quirks:

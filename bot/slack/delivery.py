@@ -86,7 +86,7 @@ class Delivery:
             try:
                 version = row.version
                 await self._deliver(row)
-                await self._store.record_delivery(row, whole=version)
+                await self._store.record_delivery(row, sent_version=version)
                 metrics.count_delivery("sent")
                 return version
             except Exception as error:

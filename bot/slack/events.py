@@ -29,7 +29,8 @@ class Events:
             case {"type": "message" | "app_mention", "channel": channel}:
                 if body.get("is_ext_shared_channel"):
                     self._directory.mark_shared(channel)
-                if arrival := self._said(event) if event.get("subtype") in SPOKEN else self._changed(event):
+                arrival = self._said(event) if event.get("subtype") in SPOKEN else self._changed(event)
+                if arrival:
                     await self._agent.receive(arrival)
             case {"type": "app_home_opened", "tab": "home", "user": user}:
                 self._on_home(user)
