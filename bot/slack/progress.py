@@ -4,18 +4,16 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Collection
-from contextlib import suppress
 
 from bot.models import RESTART
 from bot.slack.api import Limited, Refused, SlackApi, SlackError, Unsure
 from bot.slack.markdown import Preview
+from bot.slack.status import Status
 from bot.words import say
 from storage import Store
 from storage.records import UNKNOWN_TS, Outgoing, Thread, Turn
 
 NAME_TOOL_AFTER_SECONDS = 0.3  # a quicker tool's name could not be read
-RENEW_STATUS_SECONDS = 90  # Slack drops a status after two minutes
-STATUSES_AT_ONCE = 16  # which leaves most connections to answers and cards
 STREAM_AFTER_SECONDS = 1.0
 # Slack allows a workspace 20 starts, 20 stops and 100 appends a minute. The stops of any minute are
 # at most its starts plus the streams that were open when it began.
@@ -39,65 +37,6 @@ class StreamBudget:
         self._starts.append(now)
         self.open += 1
         return True
-
-
-class Status:
-    """One thread's status line, kept up for as long as there is work, over one piece of it or several."""
-
-    def __init__(self, api: SlackApi, thread: Thread, senders: asyncio.Semaphore) -> None:
-        self._api, self._thread, self._senders = api, thread, senders
-        self.in_use = True
-        self._wanted, self._shown = "", ""
-        self._changed = asyncio.Event()
-        self._sending = False
-        self._timer: asyncio.TimerHandle | None = None
-
-    def show(self, text: str, after: float = 0) -> None:
-        if self._timer:
-            self._timer.cancel()
-        if after:
-            self._timer = asyncio.get_running_loop().call_later(after, self.show, text)
-        elif text != self._wanted:
-            self._wanted = text
-            self._changed.set()
-
-    def end(self, *, replied: bool) -> None:
-        if replied and not self._sending:  # the reply clears it
-            self._shown = ""
-        self.in_use = False
-        self.show("")
-        self._changed.set()
-
-    def cleared_by_post(self) -> None:
-        if self._wanted:
-            self._shown = ""
-            self._changed.set()
-
-    async def keep_up(self) -> None:
-        """Returns once the work has ended and nothing is shown."""
-        while self.in_use or self._shown:
-            self._changed.clear()
-            if self._wanted != self._shown:
-                async with self._senders:
-                    if self._wanted != self._shown:
-                        await self._send(self._wanted)
-                continue
-            try:
-                async with asyncio.timeout(RENEW_STATUS_SECONDS):
-                    await self._changed.wait()
-            except TimeoutError:
-                self._shown = ""
-
-    async def _send(self, text: str) -> None:
-        self._sending, self._shown = True, text
-        # Not its successor, agents.sessions.setStatus, which would lock guests out.
-        where = {"channel_id": self._thread.channel, "thread_ts": self._thread.ts}
-        with suppress(SlackError):
-            if text:
-                await self._api.call("assistant.threads.setStatus", 0, status=text, **where)
-            else:
-                await self._api.look_up("assistant.threads.setStatus", 120, status="", **where)
-        self._sending = False
 
 
 class SlackProgress:

@@ -44,7 +44,7 @@ async def test_a_quick_answer_is_one_post_with_thumbs_that_go_to_the_log(bot):
 
 
 async def test_the_status_names_the_tool_in_the_readers_language_is_renewed_and_clears(bot, monkeypatch):
-    monkeypatch.setattr(progress, "RENEW_STATUS_SECONDS", 0.02)
+    monkeypatch.setattr("bot.slack.status.RENEW_STATUS_SECONDS", 0.02)
     bot.hold("get_stock")
     bot.model.script(calls(("get_stock", {"product": "A"})), "有货。")
     asked = await bot.slack.mention(LI, "有货吗")
