@@ -19,7 +19,8 @@ async def cpu40(options):
 
 
 async def cpu200(options):
-    yield await _cpu(options, "CPU a turn, 200 messages", 5, rounds=5, turns=5, history=200)
+    # Long threads are slow to grow, so each serves five rounds.
+    yield await _cpu(options, "CPU a turn, 200 messages", 5, rounds=5, turns=5, history=200, passes=5)
 
 
 async def paced(options):

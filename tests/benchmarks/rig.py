@@ -9,7 +9,7 @@ import sys
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count, cycle, islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -343,12 +343,13 @@ async def interleaved(bots, rounds, measure):
     return [samples[bot][1:] for bot in bots]
 
 
-async def turn_costs(bots, *, rounds, turns, history=40, **pace):
-    """Each bot's median CPU seconds for a turn. A thread is measured once, so no history drifts."""
-    grown = await asyncio.gather(*(bot.threads(1 + rounds * turns, history) for bot in bots))
-    threads = dict(zip(bots, grown, strict=True))
+async def turn_costs(bots, *, rounds, turns, history=40, passes=1, **pace):
+    """Each bot's median CPU seconds for a turn. A thread is measured `passes` times, centred on `history`."""
+    first = history - passes // 2 * MESSAGES_A_TURN
+    grown = await asyncio.gather(*(bot.threads(1 + rounds * turns, first) for bot in bots))
+    queues = {bot: chain(threads[:1], cycle(threads[1:])) for bot, threads in zip(bots, grown, strict=True)}
 
     def measure(bot, number):
-        return bot.turn_cpu([threads[bot].pop() for _ in range(turns if number else 1)], **pace)
+        return bot.turn_cpu(list(islice(queues[bot], turns if number else 1)), **pace)
 
-    return [median(samples) for samples in await interleaved(bots, rounds, measure)]
+    return [median(samples) for samples in await interleaved(bots, rounds * passes, measure)]
