@@ -25,7 +25,8 @@ CALL_MARKUP = (
 _MARKERS = THOUGHT_STARTS + THOUGHT_ENDS + CALL_MARKUP
 _MARKER = re.compile("|".join(map(re.escape, _MARKERS)))
 _BEGINNINGS = sorted({marker[:end] for marker in _MARKERS for end in range(1, len(marker))})
-_UNFINISHED = re.compile(rf"(?:{'|'.join(map(re.escape, _BEGINNINGS))}|[\ud800-\udbff])\Z")
+# The look-ahead spares ordinary text a try of each beginning at each character.
+_UNFINISHED = re.compile(rf"(?=[<\[])(?:{'|'.join(map(re.escape, _BEGINNINGS))})\Z|[\ud800-\udbff]\Z")
 _LONGEST = max(map(len, _MARKERS))
 
 
