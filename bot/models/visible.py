@@ -26,7 +26,8 @@ _MARKERS = THOUGHT_STARTS + THOUGHT_ENDS + CALL_MARKUP
 _MARKER = re.compile("|".join(map(re.escape, _MARKERS)))
 _BEGINNINGS = sorted({marker[:end] for marker in _MARKERS for end in range(1, len(marker))})
 # The look-ahead spares ordinary text a try of each beginning at each character.
-_UNFINISHED = re.compile(rf"(?=[<\[])(?:{'|'.join(map(re.escape, _BEGINNINGS))})\Z|[\ud800-\udbff]\Z")
+_AT_INITIAL = f"(?=[{re.escape(''.join(sorted({marker[0] for marker in _MARKERS})))}])"
+_UNFINISHED = re.compile(rf"{_AT_INITIAL}(?:{'|'.join(map(re.escape, _BEGINNINGS))})\Z|[\ud800-\udbff]\Z")
 _LONGEST = max(map(len, _MARKERS))
 
 
