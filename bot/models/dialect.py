@@ -93,10 +93,10 @@ class Dialect:
             message.encoded, message.encoded_for = orjson.Fragment(items) if items else None, self
         return [message.encoded for message in messages if message.encoded]
 
-    def offered_tools(self, prompt: Prompt) -> list[str]:
+    def offered_tools(self, prompt: Prompt) -> tuple[str, ...]:
         if prompt.force and "no_tool_choice" in self.quirks:
-            return [tool for tool in prompt.tools if orjson.loads(tool)["name"] == prompt.force]
-        return list(prompt.tools)
+            return tuple(tool for tool in prompt.tools if orjson.loads(tool)["name"] == prompt.force)
+        return tuple(prompt.tools)
 
     def choice(self, prompt: Prompt, forced: dict[str, Any]) -> str | dict[str, Any] | None:
         if not prompt.tools or "no_tool_choice" in self.quirks:

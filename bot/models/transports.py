@@ -11,7 +11,6 @@ from bot.models import chat, responses
 from bot.models.dialect import Dialect
 from bot.models.draft import Draft
 from bot.models.shapes import Prompt
-from bot.models.wire import dumps
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +33,7 @@ def encode(dialect: str, prompt: Prompt) -> bytes:
 
 
 def request_body(dialect: Dialect, prompt: Prompt) -> bytes:
-    transport, tools = TRANSPORTS[dialect.api], tuple(dialect.offered_tools(prompt))
+    transport, tools = TRANSPORTS[dialect.api], dialect.offered_tools(prompt)
     fields = {
         "tools": _tools_on_wire(transport.tool, tools) if tools else None,
         "model": dialect.model,
@@ -43,7 +42,7 @@ def request_body(dialect: Dialect, prompt: Prompt) -> bytes:
         "temperature": dialect.temperature,
         **dialect.extra_body,
     }
-    return dumps({key: value for key, value in fields.items() if value is not None})
+    return orjson.dumps({key: value for key, value in fields.items() if value is not None})
 
 
 @lru_cache(64)
