@@ -107,9 +107,6 @@ class Message:
     seq: int = 0
     turn_id: int = 0
     uncut_text: str | None = None
-    encoded: object = field(default=None, compare=False, repr=False)
-    encoded_for: object = field(default=None, compare=False, repr=False)
-    """Never stored: a transport's note of this message on the wire, so that it is encoded once."""
 
 
 @dataclass(frozen=True, slots=True)

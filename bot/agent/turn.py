@@ -123,7 +123,7 @@ class TurnLoop:
             if late and (call.state in QUIET or call.asker == self.turn.asker):
                 self._add(Message("user", telling.notice_text(call, await self._outcome(call, 1))))
                 self._journal.told[call.id] = call.state
-        known = {item.ts for item in heard if window.holds(item.ts)}
+        known = {item.ts for item in heard if item.ts in window.heard}
         for item in heard:
             if item.change or item.ts not in known:
                 self._hear(item, item.ts)

@@ -1,6 +1,6 @@
 """The part of a thread that the model sees, and how much of it fits."""
 
-from bot.agent.prompts import after_summary, latest_versions
+from bot.agent.prompts import conversation
 from bot.agent.telling import is_cut_result
 from bot.models import ModelSettings, clip, estimate_tokens
 from storage.records import Bookmark, Message, Summary
@@ -40,12 +40,18 @@ class Window:
         self.has_cut_result = False
         self.is_heavy = False
         """It holds more than its tokens tell: an image, or the whole of a text that was cut."""
-        self._latest: dict[str | int, Message] = {}
+        self.heard: set[str] = set()
+        """The `ts` of each Slack message among the rows."""
+        self.messages = conversation(summary, [])
 
     def extend(self, rows: list[Message]) -> None:
         self.rows += rows
-        self._latest |= latest_versions(rows)
+        self.messages += rows
+        edited = False
         for row in rows:
+            if row.ts:
+                edited |= row.ts in self.heard
+                self.heard.add(row.ts)
             self.tokens += row.tokens
             if row.speaker:
                 self.speakers.add(row.speaker)
@@ -53,17 +59,12 @@ class Window:
                 self.has_cut_result = True
             if row.images or row.uncut_text:
                 self.is_heavy = True
-
-    def holds(self, ts: str) -> bool:
-        return ts in self._latest
+        if edited:
+            self.messages = conversation(self.summary, self.rows)
 
     @property
     def bookmark(self) -> Bookmark:
         return Bookmark(self.edition, self.summary, self.last_seq)
-
-    @property
-    def messages(self) -> list[Message]:
-        return after_summary(self.summary, self._latest)
 
     @property
     def last_seq(self) -> int:

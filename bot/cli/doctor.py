@@ -11,7 +11,7 @@ from bot.config import ConfigError, load_config, load_environment
 from bot.config.secrets import Secrets
 from bot.config.settings import Config
 from bot.local import LocalWorkspace, scratch_runtime
-from bot.models import ModelError, Models, Prompt
+from bot.models import Conversation, ModelError, Models, Prompt
 from bot.runtime import check_model
 from bot.slack.api import Credentials, SlackApi
 from bot.slack.connection import socket_url
@@ -125,7 +125,9 @@ class _Examination:
         check_model(self._config)
         settings, models = self._config.model.model_copy(update={"fallback": None}), Models()
         question = Message("user", "What time is it in Paris? Use the tool.")
-        prompt = Prompt("You answer by calling tools.", [question], [orjson.dumps(PROBE).decode()])
+        prompt = Prompt(
+            "You answer by calling tools.", Conversation([question]), [orjson.dumps(PROBE).decode()]
+        )
         try:
             reply = await models.get(settings).ask(prompt, [])
         except ModelError as error:

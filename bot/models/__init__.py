@@ -1,5 +1,6 @@
 """Chat Completions and Responses behind one small interface."""
 
+from bot.models.conversation import Conversation
 from bot.models.model import Model, Models
 from bot.models.settings import ModelSettings, Prices
 from bot.models.shapes import RESTART, Exchange, ModelError, Prompt, RawCall, Reply, Trouble
@@ -8,6 +9,7 @@ from bot.models.transports import encode
 
 __all__ = [
     "RESTART",
+    "Conversation",
     "Exchange",
     "Model",
     "ModelError",

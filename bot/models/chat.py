@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from bot.models.conversation import Conversation
 from bot.models.dialect import Dialect
 from bot.models.draft import Draft, DraftCall
 from bot.models.shapes import Prompt
@@ -24,32 +25,29 @@ def body(dialect: Dialect, prompt: Prompt) -> dict[str, Any]:
     quirks = dialect.quirks
     limit = "max_completion_tokens" if "max_completion_tokens" in quirks else "max_tokens"
     wants_usage = dialect.stream and "no_stream_options" not in quirks
+    messages = prompt.messages.on_wire(dialect, lambda at: _items(dialect, prompt.messages, at))
     return {
-        "messages": _messages(dialect, prompt),
+        "messages": [{"role": "system", "content": mend(prompt.system)}, *messages],
         "tool_choice": dialect.choice(prompt, {"type": "function", "function": {"name": prompt.force}}),
         "stream_options": {"include_usage": True} if wants_usage else None,
         limit: dialect.max_output_tokens,
     }
 
 
-def _messages(dialect: Dialect, prompt: Prompt) -> list[object]:
-    messages = dialect.on_wire(prompt.messages, _items)  # one item each, so the positions agree
-    if "no_user_after_tool" in dialect.quirks:
-        for at in reversed(range(1, len(messages))):
-            if prompt.messages[at - 1].role == "tool" and prompt.messages[at].role in ("user", "summary"):
-                messages.insert(at, {"role": "assistant", "content": "…"})
-    return [{"role": "system", "content": mend(prompt.system)}, *messages]
-
-
-def _items(dialect: Dialect, message: Message) -> list[dict[str, Any]]:
+def _items(dialect: Dialect, messages: Conversation, at: int) -> list[dict[str, Any]]:
+    message = messages[at]
     if message.role == "assistant":
         return [_assistant(dialect, message)]
     if message.role == "tool":
         return [{"role": "tool", "tool_call_id": message.call_id, "content": message.text}]
+    content: Any = message.text
     if message.images and dialect.images:
         images = [{"type": "image_url", "image_url": {"url": url}} for url in message.images]
-        return [{"role": "user", "content": [{"type": "text", "text": message.text}, *images]}]
-    return [{"role": "user", "content": message.text}]
+        content = [{"type": "text", "text": message.text}, *images]
+    said = {"role": "user", "content": content}
+    if "no_user_after_tool" in dialect.quirks and at and messages[at - 1].role == "tool":
+        return [{"role": "assistant", "content": "…"}, said]
+    return [said]
 
 
 def _assistant(dialect: Dialect, message: Message) -> dict[str, Any]:

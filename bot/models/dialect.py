@@ -1,7 +1,6 @@
 """Everything besides the prompt that shapes a request's body."""
 
 import hashlib
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -10,7 +9,6 @@ import orjson
 
 from bot.models.settings import ModelSettings
 from bot.models.shapes import Prompt
-from bot.models.wire import dumps
 from storage.records import Message
 
 Quirk = Literal[
@@ -82,16 +80,6 @@ class Dialect:
     def own_extras(self, message: Message) -> dict[str, Any] | None:
         extras = message.extras
         return extras if extras and extras.get("producer") == self.producer else None
-
-    def on_wire(
-        self, messages: Sequence[Message], items_of: Callable[[Self, Message], list[dict[str, Any]]]
-    ) -> list[object]:
-        """The messages' items, ready for a JSON array. Each message is encoded once, and keeps the result."""
-        for message in [message for message in messages if message.encoded_for is not self]:
-            # Without its brackets. Slicing also sheds the 4 kB that orjson sets aside for every result.
-            items = dumps(items_of(self, message))[1:-1]
-            message.encoded, message.encoded_for = orjson.Fragment(items) if items else None, self
-        return [message.encoded for message in messages if message.encoded]
 
     def offered_tools(self, prompt: Prompt) -> tuple[str, ...]:
         if prompt.force and "no_tool_choice" in self.quirks:

@@ -23,7 +23,7 @@ def tool(definition: str) -> str:
 def body(dialect: Dialect, prompt: Prompt) -> dict[str, Any]:
     return {
         "instructions": mend(prompt.system),
-        "input": dialect.on_wire(prompt.messages, _items),
+        "input": prompt.messages.on_wire(dialect, lambda at: _items(dialect, prompt.messages[at])),
         "tool_choice": dialect.choice(prompt, {"type": "function", "name": prompt.force}),
         "max_output_tokens": dialect.max_output_tokens,
         "store": False,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from storage.records import Message
+from bot.models.conversation import Conversation
 
 Trouble = Literal["bad_key", "no_credit", "rate_limit", "outage", "overflow", "rejected", "cut_off", "slip"]
 
@@ -15,7 +15,7 @@ RESTART = "\x00restart"
 @dataclass(frozen=True, slots=True)
 class Prompt:
     system: str
-    messages: Sequence[Message]
+    messages: Conversation
     tools: Sequence[str] = ()
     """Each a JSON object with name, description and parameters."""
     force: str | None = None

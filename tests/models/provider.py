@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from bot.models import ModelSettings, Prompt
+from bot.models import Conversation, ModelSettings, Prompt
 from storage.records import Message
 
 TOOLS = [
     json.dumps({"name": name, "description": "…", "parameters": {"type": "object"}})
     for name in ("get_stock", "open_ticket")
 ]
-PROMPT = Prompt("Be brief.", [Message("user", "Hello")], TOOLS)
+PROMPT = Prompt("Be brief.", Conversation([Message("user", "Hello")]), TOOLS)
 
 
 @dataclass

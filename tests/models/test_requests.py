@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.models import ModelSettings, Prompt, encode
+from bot.models import Conversation, ModelSettings, Prompt, encode
 from bot.models.dialect import Dialect
 from storage.records import Message
 from tests.models.provider import PROMPT, chunk, events, fragment, refuses, says, stream
@@ -13,11 +13,12 @@ TICKET = stream(fragment("open_ticket", "{}"))
 
 def after_a_call(extras=None, *more):
     step = [Message("assistant", "", [CALL], extras=extras), Message("tool", "7", call_id=CALL["id"])]
-    return replace(PROMPT, messages=[*PROMPT.messages, *step, *more])
+    return replace(PROMPT, messages=Conversation([*PROMPT.messages, *step, *more]))
 
 
 async def test_only_what_is_configured_is_sent(provider):
-    prompt = Prompt("Be brief.", [Message("summary", "So far \ud83d", images=["data:image/png;base64,"])])
+    summary = Message("summary", "So far \ud83d", images=["data:image/png;base64,"])
+    prompt = Prompt("Be brief.", Conversation([summary]))
     await provider.serves(says("Hi"), stream=False, tool_choice="auto").ask(prompt, [])
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "So far \ufffd"}]
     assert provider.sent == [{"model": "small", "messages": messages, "stream": False}]
