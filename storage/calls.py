@@ -37,6 +37,8 @@ class Revision:
 
 def untold_calls(db: Reader, thread_id: int) -> list[Call]:
     untold = "FROM calls WHERE thread_id = ?1 AND told IS NOT state AND parent_id IS NULL"
+    if not db.execute(f"SELECT 1 {untold} LIMIT 1", (thread_id,)).fetchone():  # as nearly always
+        return []
     where = f"""turn_id IN (SELECT turn_id {untold}) AND parent_id IS NULL
                 AND (told IS NOT state OR step IN (SELECT step {untold})) ORDER BY rowid"""
     return with_decisions(db, CALLS.select(db, where, thread_id))

@@ -113,11 +113,11 @@ class Database:
     def _commit(self, jobs: list[_Job]) -> list[Outgoing]:
         tx = Transaction(self._db.conn)
         try:
-            with self._db.atomic():
-                # Take the write lock first: SQLite waits for it here, but not after a read.
-                tx.execute("DELETE FROM switches WHERE 0")
+            with self._db.conn:  # which rolls back on an error
+                tx.execute("BEGIN IMMEDIATE")  # SQLite waits for the write lock here, but not after a read
                 for job in jobs:
                     job.result = job.run(tx)
+                tx.execute("COMMIT")
         except Exception as error:
             if len(jobs) > 1:  # one job's failure must not cost the others theirs
                 return [row for job in jobs for row in self._commit([job])]

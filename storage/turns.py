@@ -40,11 +40,13 @@ class Turns(History):
             return None
         thread_id = threads[0].id
         work = Work(threads[0], untold_calls(tx, thread_id))
+        sql = "SELECT coalesce(max(seq), 0) FROM messages WHERE thread_id = ?"
+        (last_seq,) = tx.execute(sql, (thread_id,)).fetchone()
         turn = next(iter(TURNS.select(tx, "thread_id = ? AND ended_at IS NULL", thread_id)), None)
         if turn and turn.state == "running":
             work.turn = turn
         elif not (calls_moved and any(not call.settled for call in work.calls)):
-            work.turn = _next_turn(tx, work, turn)
+            work.turn = _next_turn(tx, work, turn, last_seq + 1)
             if work.turn is None:
                 tx.execute("UPDATE threads SET strikes = 0 WHERE id = ? AND strikes", (thread_id,))
                 return None
@@ -53,7 +55,9 @@ class Turns(History):
             edition, summary = self._edition(tx), latest_summary(tx, thread_id)
             if not known or (known.edition, known.summary) != (edition, summary):
                 known = Bookmark(edition, summary, summary.covers if summary else 0)
-            work.bookmark, work.messages = known, messages_between(tx, thread_id, known.last_seq)
+            work.bookmark = known
+            if known.last_seq < last_seq:
+                work.messages = messages_between(tx, thread_id, known.last_seq)
             sql = (
                 f"SELECT kind, ts, user, event FROM inbox WHERE {UNHEARD} AND turn_id = ? ORDER BY ts, rowid"
             )
@@ -102,7 +106,7 @@ class Turns(History):
         tx.execute(sql, (user, good, time.time(), turn_id))
 
 
-def _next_turn(tx: Transaction, work: Work, paused: Turn | None) -> Turn | None:
+def _next_turn(tx: Transaction, work: Work, paused: Turn | None, first_seq: int) -> Turn | None:
     """A paused turn whose step is settled; else a late outcome; else the oldest question."""
     thread_id = work.thread.id
     if paused and all(call.settled for call in work.calls if call.told is None):
@@ -114,8 +118,6 @@ def _next_turn(tx: Transaction, work: Work, paused: Turn | None) -> Turn | None:
         return None
     if paused:
         tx.execute("UPDATE turns SET state = 'done', ended_at = ? WHERE id = ?", (time.time(), paused.id))
-    sql = "SELECT coalesce(max(seq), 0) + 1 FROM messages WHERE thread_id = ?"
-    (first_seq,) = tx.execute(sql, (thread_id,)).fetchone()
     asker = late[0].asker if late else asks[0][0]
     cause = "notice" if late else "message"
     turn = Turn(0, thread_id, asker, cause, "running", "", first_seq, 0, False, time.time(), None)  # type: ignore[arg-type]
