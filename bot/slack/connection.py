@@ -4,18 +4,18 @@ import asyncio
 import logging
 import os
 import re
-from typing import Self
+from typing import Any, Self
 
 from aiohttp import web
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
-from slack_sdk.socket_mode.aiohttp import SocketModeClient
-from slack_sdk.socket_mode.request import SocketModeRequest
 
+from bot.agent.services import Services
 from bot.agent.workers import Agent
 from bot.config import ConfigError
+from bot.models.wire import dumps, loads
 from bot.slack import forms
 from bot.slack.api import SlackApi, SlackError
 from bot.slack.clicks import Clicks
@@ -28,17 +28,24 @@ PING_SECONDS = 5.0
 
 
 class _Socket(AsyncSocketModeHandler):
-    def __init__(self, app: AsyncApp, token: str, events: Events) -> None:
-        super().__init__(app, token, ping_interval=PING_SECONDS)
-        self._events = events
+    """An event has one listener and, on a socket, no signature, so it skips the SDK's queue and Bolt."""
 
-    async def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
-        # An event has one listener and, on a socket, no signature: Bolt's dispatch would only add cost.
-        if req.type == "events_api":
-            await self._events.on_event(req.payload)
-            await client.send_socket_mode_response({"envelope_id": req.envelope_id})
-        else:
-            await super().handle(client, req)
+    def __init__(self, app: AsyncApp, token: str, events: Events, services: Services) -> None:
+        super().__init__(app, token, ping_interval=PING_SECONDS)
+        self._events, self._services = events, services
+        self._leave_to_bolt = self.client.enqueue_message
+        self.client.enqueue_message = self._on_message  # type: ignore[method-assign]
+
+    async def _on_message(self, message: str) -> None:
+        match loads(message.encode()):
+            case {"type": "events_api", "envelope_id": envelope_id, "payload": payload}:
+                self._services.spawn(self._on_event(envelope_id, payload))
+            case _:
+                await self._leave_to_bolt(message)
+
+    async def _on_event(self, envelope_id: str, payload: dict[str, Any]) -> None:
+        await self._events.on_event(payload)
+        await self.client.send_message(dumps({"envelope_id": envelope_id}).decode())
 
 
 class Connection:
@@ -46,6 +53,7 @@ class Connection:
         clicks = Clicks(api, agent)
         self._api, self._events = api, Events(api, agent, directory, clicks.on_home)
         self._app = _bolt_app(api, self._events, clicks, Desk(api, agent, directory))
+        self._services = agent.services
         self._socket: AsyncSocketModeHandler | None = None
         self._open = False
         self.routes = [] if api.credentials.app_token else [web.post("/slack/events", self._on_request)]
@@ -53,7 +61,7 @@ class Connection:
     async def __aenter__(self) -> Self:
         if token := self._api.credentials.app_token:
             url = await socket_url(self._api)  # the SDK would try a bad token for ever
-            self._socket = _Socket(self._app, token, self._events)
+            self._socket = _Socket(self._app, token, self._events, self._services)
             self._socket.client.wss_uri = url
             self._watch = asyncio.create_task(_drop_used_urls(self._socket))
             try:

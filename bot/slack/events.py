@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import orjson
-
 from bot.agent.workers import Agent
+from bot.models.wire import dumps
 from bot.slack.api import SlackApi
 from bot.slack.directory import Directory
 from bot.slack.hearing import author_of, gist
@@ -76,4 +75,4 @@ class Events:
 
 def _arrival(channel: str, message: dict[str, Any], kept: dict[str, Any]) -> Arrival:
     thread_ts = message.get("thread_ts") or message["ts"]
-    return Arrival(channel, thread_ts, message["ts"], author_of(message), orjson.dumps(kept).decode())
+    return Arrival(channel, thread_ts, message["ts"], author_of(message), dumps(kept).decode())

@@ -4,6 +4,7 @@ import re
 
 import aiohttp
 import jsonschema
+import orjson
 import pytest
 
 from bot.config import ConfigError
@@ -43,6 +44,16 @@ async def test_socket_mode_serves_no_events_over_http_and_acks_what_it_does_not_
     assert (await get(bot, "/slack/events"))[0] == 404
     envelope = bot.slack.emit({"type": "reaction_added", "user": ASKER})
     await bot.slack.until(lambda: envelope.acked)
+
+
+async def test_a_message_that_ends_in_half_an_emoji_is_answered(bot):
+    root = await bot.ask("hello", "Hi.")
+    bot.model.script("It has shipped.")
+    cut = orjson.Fragment(rb'"Where is it? \ud83d"')
+    where = {"channel": root.channel, "thread_ts": root.ts, "ts": bot.slack.new_ts()}
+    bot.slack.emit({"type": "app_mention", "user": ASKER, "text": cut, **where})
+    await bot.settle()
+    assert "Where is it? \ufffd" in bot.told and bot.said(root)[-1].startswith("It has shipped.")
 
 
 async def test_a_silent_socket_is_reported_and_replaced(scene, monkeypatch):  # scenario 5
