@@ -1,12 +1,10 @@
 """Which of the permitted tools a request offers."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 
-from bot.models import estimate_tokens
+from bot.agent.definitions import Offered
+from bot.agent.setup import Setup
 from storage.records import Message
-from tools.definition import Tool
-from tools.registry import Registry
 
 MAX_OFFERED = 24
 MAX_IN_USE = 8
@@ -14,39 +12,31 @@ BY_QUESTION = 16  # the rest of the places go to the conversation before it
 QUERY_CHARACTERS = 1000
 
 
-# Cached by its text: a tool that is still referred to keeps its source connected.
-_definition_tokens = lru_cache(4096)(estimate_tokens)
-
-
-def tokens_of(*tools: Tool) -> int:
-    return sum([_definition_tokens(tool.definition) + 8 for tool in tools])
-
-
 class Offer:
-    def __init__(self, registry: Registry, permitted: frozenset[str], *, fast_path: bool) -> None:
-        self._registry, self.permitted, self._fast_path = registry, permitted, fast_path
+    def __init__(self, setup: Setup, permitted: frozenset[str]) -> None:
+        self._registry, self._definitions, self.permitted = setup.registry, setup.definitions, permitted
+        self._fast_path = setup.config.tools.fast_path
         self.question = ""
         self.wanted: list[str] = []
         """Found by `find_tools` in this turn, or forced. These come first."""
         self._matches: list[str] | None = None
 
-    def tools(self, history: Sequence[Message], tokens: int, helpers: Sequence[str] = ()) -> list[Tool]:
-        """In order of name, so that the same tools make the same prefix."""
+    def tools(self, history: Sequence[Message], tokens: int, helpers: Sequence[str] = ()) -> Offered:
+        definitions = self._definitions
         if not self.permitted:
-            return []
+            return definitions.of(self.permitted)
         if not self._fast_path and len(self.permitted) + len(helpers) <= MAX_OFFERED:
-            everything = [self._registry[name] for name in sorted([*self.permitted, *helpers])]
-            if tokens_of(*everything) <= tokens:
+            everything = definitions.of(self.permitted.union(helpers) if helpers else self.permitted)
+            if everything.tokens <= tokens:
                 return everything
 
-        chosen = [self._registry[name] for name in ("find_tools", *helpers)]
-        tokens -= tokens_of(*chosen)
+        chosen = ["find_tools", *helpers]
+        tokens -= sum(map(definitions.tokens, chosen))
         for name in dict.fromkeys(name for name in self._ranked(history) if name in self.permitted):
-            tool = self._registry[name]
-            if len(chosen) < MAX_OFFERED and tokens_of(tool) <= tokens:
-                chosen.append(tool)
-                tokens -= tokens_of(tool)
-        return sorted(chosen, key=lambda tool: tool.name)
+            if len(chosen) < MAX_OFFERED and definitions.tokens(name) <= tokens:
+                chosen.append(name)
+                tokens -= definitions.tokens(name)
+        return definitions.of(frozenset(chosen))
 
     def _ranked(self, history: Sequence[Message]) -> Iterator[str]:
         yield from self.wanted

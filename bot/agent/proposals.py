@@ -61,9 +61,8 @@ def parse_arguments(text: str) -> Arguments:
     if len(text) > MAX_ARGUMENT_CHARACTERS:
         raise ToolError(f"The arguments are longer than {MAX_ARGUMENT_CHARACTERS:,} characters.")
     try:
-        # Not orjson, which would round a long integer without a word. Writing it back refuses one.
-        arguments = json.loads(text, parse_constant=_no_constant)
-        orjson.dumps(arguments)
+        arguments = _DECODER.decode(text)
+        orjson.dumps(arguments)  # which refuses an integer too long to store
     except (ValueError, TypeError, RecursionError) as error:
         raise ToolError(f"The arguments are not usable JSON ({error}). Send one JSON object.") from None
     if not isinstance(arguments, dict):
@@ -75,6 +74,10 @@ def parse_arguments(text: str) -> Arguments:
 
 def _no_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a number")
+
+
+# Not orjson, which would round a long integer without a word.
+_DECODER = json.JSONDecoder(parse_constant=_no_constant)
 
 
 def _depth(value: Any) -> int:

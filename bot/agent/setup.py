@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.agent.access import Access
+from bot.agent.definitions import Definitions
 from bot.agent.faults import find_faults
 from bot.agent.policy import Policy
 from bot.agent.workspace import Workspace
@@ -30,6 +31,7 @@ class Setup:
     def __init__(self, config: Config, registry: Registry, variant: str = "") -> None:
         self.config, self.registry, self.variant = config, registry, variant
         self.access = Access(config, registry)
+        self.definitions = Definitions(registry)
         self.candidate: Setup | None = None
         self._policies: dict[str, Policy] = {}
 

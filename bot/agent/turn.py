@@ -5,8 +5,9 @@ from typing import Literal
 
 from bot.agent import telling
 from bot.agent.budget import budget_refusal
+from bot.agent.definitions import Offered
 from bot.agent.folding import Folder
-from bot.agent.offer import Offer, tokens_of
+from bot.agent.offer import Offer
 from bot.agent.proposals import Proposer
 from bot.agent.requests import Subject, ask
 from bot.agent.services import Services
@@ -18,7 +19,6 @@ from bot.models import estimate_tokens
 from bot.models.shapes import ModelError, Prompt, Reply
 from bot.words import say
 from storage.records import QUIET, Call, Journal, Message, Outgoing, Turn, TurnState, Work
-from tools.definition import Tool
 
 TOOLS_SHARE = 0.55  # of the window, at most
 OVERFLOW_RETRIES = 3
@@ -102,7 +102,7 @@ class TurnLoop:
         except Unreadable:
             key = "unreadable"
         self._language = services.language(self.asker)
-        self.offer = Offer(self.setup.registry, permitted, fast_path=self.setup.config.tools.fast_path)
+        self.offer = Offer(self.setup, permitted)
         return key and ("" if self.asker.kind == "bot" else self._say(key))  # a word to a bot could loop
 
     async def _catch_up(self) -> list[Call]:
@@ -167,8 +167,9 @@ class TurnLoop:
         if window.tokens > window.room:
             await self._save()
             await self.folder.fold(window, self.offer.question)
-        force = force if any(tool.name == force for tool in tools) else None
-        prompt = Prompt(self._system, window.messages, [tool.definition for tool in tools], force)
+        prompt = Prompt(
+            self._system, window.messages, tools.definitions, force if force in tools.names else None
+        )
         size = self._usable - window.room + window.tokens
         subject = Subject(
             self.turn.id, "step", size, window.summary.id if window.summary else None, window.last_seq
@@ -181,11 +182,11 @@ class TurnLoop:
         self.thread.token_scale = min(max(requests[-1].input_tokens / size, 1), 3)
         return telling.without_header(reply)
 
-    def _choose_tools(self) -> list[Tool]:
+    def _choose_tools(self) -> Offered:
         needed = {"withdraw_request": self._cards_open, "read_result": self.window.has_cut_result}
         helpers = [name for name in needed if needed[name]]
         tools = self.offer.tools(self.window.rows, int(self._usable * TOOLS_SHARE), helpers)
-        self.window.room = self._usable - estimate_tokens(self._system) - tokens_of(*tools)
+        self.window.room = self._usable - estimate_tokens(self._system) - tools.tokens
         return tools
 
     def _forced_tool(self) -> str | None:

@@ -1,7 +1,7 @@
 """One HTTP request to a provider. The only module that imports `openai`, which is slow to load."""
 
 import re
-from typing import Any
+from typing import Any, cast
 
 import aiohttp
 import httpx2
@@ -50,7 +50,7 @@ class _HttpClient(httpx2.AsyncClient):
             request.method,
             str(request.url),
             headers=request.headers.multi_items(),
-            data=request.stream,
+            data=aiohttp.AsyncIterablePayload(cast(Body, request.stream)),
             allow_redirects=False,
             proxy=self._proxy,
         )

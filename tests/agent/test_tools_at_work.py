@@ -6,7 +6,7 @@ import json
 import pytest
 
 from bot.agent.access import HELPERS
-from bot.agent.offer import Offer, tokens_of
+from bot.agent.offer import Offer
 from bot.playground import calls
 from storage.admin import CANARY
 from storage.records import Message
@@ -106,16 +106,17 @@ async def test_pooled_public_tools_are_offered_first_time_at_a_tenth_of_the_toke
         ")(lambda **arguments: None)\n"
     )
     await scene.start(tools='files = ["pool.py"]')
-    registry = scene.services.setup.registry
+    setup = scene.services.setup
+    registry = setup.registry
     permitted = frozenset(name for name, tool in registry.items() if tool.group != HELPERS)
     hits = tokens = 0
     for row in rows:
-        offer = Offer(registry, permitted, fast_path=False)
+        offer = Offer(setup, permitted)
         offer.question = row["question"]
         offered = offer.tools([Message("user", row["question"])], 15_000)
-        hits += row["accepted"].keys() <= {tool.title for tool in offered}
-        tokens += tokens_of(*offered)
-    share = tokens / len(rows) / sum(tokens_of(registry[name]) for name in permitted)
+        hits += row["accepted"].keys() <= {registry[name].title for name in offered.names}
+        tokens += offered.tokens
+    share = tokens / len(rows) / setup.definitions.of(permitted).tokens
     print(f"{language}: {hits} of {len(rows)} offered first time, at {share:.1%} of the tokens")
     assert hits / len(rows) >= 0.97 and share < 0.1
 
