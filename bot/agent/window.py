@@ -59,7 +59,7 @@ class Window:
                 self.has_cut_result = True
             if row.images or row.uncut_text:
                 self.is_heavy = True
-        if edited:
+        if edited:  # a new version takes its first one's place, which appending can't do
             self.messages = conversation(self.summary, self.rows)
 
     @property

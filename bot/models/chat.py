@@ -8,7 +8,7 @@ from bot.models.dialect import Dialect
 from bot.models.draft import Draft, DraftCall
 from bot.models.shapes import Prompt
 from bot.models.troubles import failure
-from bot.models.wire import mend
+from bot.wire import mend
 from storage.records import Message
 
 PATH = "/chat/completions"

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from bot.models.wire import dumps
+from bot.wire import dumps
 from storage.records import Message
 
 
@@ -17,7 +17,7 @@ class Conversation(list[Message]):
     _items = b""
 
     def on_wire(self, dialect: object, items_at: Callable[[int], list[dict[str, Any]]]) -> list[object]:
-        """Every message's items, ready for a JSON array."""
+        """Every message's items, ready for a JSON array. They must not depend on a later message."""
         if self._dialect is not dialect:
             self._dialect, self._encoded, self._items = dialect, 0, b""
         added = [dumps(items_at(at))[1:-1] for at in range(self._encoded, len(self))]

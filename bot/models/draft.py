@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from bot.models.shapes import ModelError, RawCall, Reply
 from bot.models.visible import VisibleText
-from bot.models.wire import dumps, mend
+from bot.wire import dumps, mend
 
 OUT_OF_ROOM = {"length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
 FILTERED = {"content_filter", "sensitive"}

@@ -11,8 +11,7 @@ from yarl import URL
 from bot.models.draft import Draft
 from bot.models.reading import read_refusal, read_reply
 from bot.models.settings import ModelSettings
-from bot.models.shapes import ModelError
-from bot.models.wire import Body
+from bot.models.shapes import Body, ModelError
 from tools.proxy import proxy_for
 
 CONNECT_SECONDS = 10

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING
 from bot.models.dialect import Dialect
 from bot.models.draft import Draft
 from bot.models.settings import ModelSettings
-from bot.models.shapes import Exchange, ModelError, Prompt, Reply, Trouble
+from bot.models.shapes import Body, Exchange, ModelError, Prompt, Reply, Trouble
 from bot.models.transports import TRANSPORTS, request_body
-from bot.models.wire import Body
 
 if TYPE_CHECKING:
     import aiohttp

@@ -8,7 +8,7 @@ import aiohttp
 from bot.models.draft import Draft
 from bot.models.shapes import ModelError
 from bot.models.troubles import refusal
-from bot.models.wire import loads
+from bot.wire import loads
 
 MAX_BYTES = 32 * 2**20
 """Room for 100,000 tokens, each in an event of its own."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from bot.models.conversation import Conversation
 
@@ -58,6 +58,21 @@ class Exchange:
     trouble: Trouble | None = None
     error: str | None = None
     """The provider's own words."""
+
+
+class Body:
+    """A request's bytes, let go as they are sent: a model may then take minutes over megabytes."""
+
+    def __init__(self, data: bytes) -> None:
+        self.size, self._unsent = len(data), [data]
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        if not self._unsent:
+            raise StopAsyncIteration
+        return self._unsent.pop()
 
 
 class ModelError(Exception):

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from bot.models.shapes import ModelError, Trouble
-from bot.models.wire import dumps, loads
+from bot.wire import dumps, loads
 
 MAX_DETAIL = 2000
 

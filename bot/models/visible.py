@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from bot.models.shapes import RESTART
-from bot.models.wire import mend
+from bot.wire import mend
 
 THOUGHT_STARTS = ("<think>", "<thinking>", "<thought>")
 THOUGHT_ENDS = ("</think>", "</thinking>", "</thought>")

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import re
+from contextlib import suppress
 from typing import Any, Self
 
 from aiohttp import web
@@ -12,10 +13,8 @@ from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from bot.agent.services import Services
 from bot.agent.workers import Agent
 from bot.config import ConfigError
-from bot.models.wire import dumps, loads
 from bot.slack import forms
 from bot.slack.api import SlackApi, SlackError
 from bot.slack.clicks import Clicks
@@ -23,6 +22,9 @@ from bot.slack.desk import Desk
 from bot.slack.directory import Directory
 from bot.slack.events import Events
 from bot.slack.messages import FEEDBACK
+from bot.wire import dumps, loads
+
+log = logging.getLogger(__name__)
 
 PING_SECONDS = 5.0
 
@@ -30,22 +32,29 @@ PING_SECONDS = 5.0
 class _Socket(AsyncSocketModeHandler):
     """An event has one listener and, on a socket, no signature, so it skips the SDK's queue and Bolt."""
 
-    def __init__(self, app: AsyncApp, token: str, events: Events, services: Services) -> None:
+    def __init__(self, app: AsyncApp, token: str, events: Events) -> None:
         super().__init__(app, token, ping_interval=PING_SECONDS)
-        self._events, self._services = events, services
-        self._leave_to_bolt = self.client.enqueue_message
+        self._events = events
+        self._unacked: set[asyncio.Task[None]] = set()  # not the agent's tasks, which shutting down awaits
+        self._leave_to_sdk = self.client.enqueue_message
         self.client.enqueue_message = self._on_message  # type: ignore[method-assign]
 
     async def _on_message(self, message: str) -> None:
-        match loads(message.encode()):
-            case {"type": "events_api", "envelope_id": envelope_id, "payload": payload}:
-                self._services.spawn(self._on_event(envelope_id, payload))
-            case _:
-                await self._leave_to_bolt(message)
+        with suppress(ValueError):  # an error here would make the SDK stop reading for seconds
+            match loads(message.encode()):
+                case {"type": "events_api", "envelope_id": envelope_id, "payload": payload}:
+                    task = asyncio.create_task(self._on_event(envelope_id, payload))
+                    self._unacked.add(task)
+                    task.add_done_callback(self._unacked.discard)
+                case _:
+                    await self._leave_to_sdk(message)
 
     async def _on_event(self, envelope_id: str, payload: dict[str, Any]) -> None:
-        await self._events.on_event(payload)
-        await self.client.send_message(dumps({"envelope_id": envelope_id}).decode())
+        try:
+            await self._events.on_event(payload)
+            await self.client.send_message(dumps({"envelope_id": envelope_id}).decode())
+        except Exception:
+            log.exception("an event was not acked, and Slack will send it again")
 
 
 class Connection:
@@ -53,7 +62,6 @@ class Connection:
         clicks = Clicks(api, agent)
         self._api, self._events = api, Events(api, agent, directory, clicks.on_home)
         self._app = _bolt_app(api, self._events, clicks, Desk(api, agent, directory))
-        self._services = agent.services
         self._socket: AsyncSocketModeHandler | None = None
         self._open = False
         self.routes = [] if api.credentials.app_token else [web.post("/slack/events", self._on_request)]
@@ -61,7 +69,7 @@ class Connection:
     async def __aenter__(self) -> Self:
         if token := self._api.credentials.app_token:
             url = await socket_url(self._api)  # the SDK would try a bad token for ever
-            self._socket = _Socket(self._app, token, self._events, self._services)
+            self._socket = _Socket(self._app, token, self._events)
             self._socket.client.wss_uri = url
             self._watch = asyncio.create_task(_drop_used_urls(self._socket))
             try:

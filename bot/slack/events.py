@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from bot.agent.workers import Agent
-from bot.models.wire import dumps
 from bot.slack.api import SlackApi
 from bot.slack.directory import Directory
 from bot.slack.hearing import author_of, gist
 from bot.slack.markup import mentioned_users
+from bot.wire import dumps
 from storage.records import Arrival
 
 SPOKEN = (None, "thread_broadcast", "file_share", "bot_message", "me_message")

@@ -1,6 +1,8 @@
 import asyncio
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 import aiohttp
 import jsonschema
@@ -54,6 +56,30 @@ async def test_a_message_that_ends_in_half_an_emoji_is_answered(bot):
     bot.slack.emit({"type": "app_mention", "user": ASKER, "text": cut, **where})
     await bot.settle()
     assert "Where is it? \ufffd" in bot.told and bot.said(root)[-1].startswith("It has shipped.")
+
+
+async def test_a_frame_that_is_not_json_holds_up_no_event(bot, caplog):
+    await bot.ask("hello", "Hi.")
+    for frame in ("", "ping", "{broken"):
+        await bot.slack.delivery.sockets[0].send_str(frame)
+    assert bot.said(await bot.ask("still there?", "Yes."))
+    assert "Failed to receive" not in caplog.text  # after which the SDK stops reading for seconds
+
+
+async def test_shutting_down_waits_for_the_answer_but_not_for_an_ack_that_has_no_socket(bot):
+    await bot.ask("hello", "Hi.")
+    bot.model.script("Yes.")
+    reconnecting = bot.slack.fail("apps.connections.open", hold=asyncio.Event())
+    with closing(sqlite3.connect(bot.folder / "errand.db")) as slow_disk:
+        slow_disk.execute("BEGIN IMMEDIATE")
+        asked = await bot.slack.mention(ASKER, "still there?")
+        await asyncio.sleep(0)  # so that its events are written first
+        await bot.slack.disconnect()
+        await bot.slack.until(lambda: reconnecting.hits)
+        drained = asyncio.create_task(bot.service.drain())
+    await asyncio.wait_for(drained, bot.slack.patience)
+    assert bot.said(asked)[0].startswith("Yes.")
+    reconnecting.hold.set()
 
 
 async def test_a_silent_socket_is_reported_and_replaced(scene, monkeypatch):  # scenario 5

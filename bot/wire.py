@@ -1,24 +1,9 @@
 """JSON in and out. orjson refuses lone surrogates, which people paste and models emit."""
 
 import json
-from typing import Any, Self
+from typing import Any
 
 import orjson
-
-
-class Body:
-    """A request's bytes, let go as they are sent: a model may then take minutes over megabytes."""
-
-    def __init__(self, data: bytes) -> None:
-        self.size, self._unsent = len(data), [data]
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> bytes:
-        if not self._unsent:
-            raise StopAsyncIteration
-        return self._unsent.pop()
 
 
 def dumps(value: object) -> bytes:
